@@ -1,0 +1,140 @@
+#include "cli/print.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <stdarg.h>
+
+#define LABEL_COLUMNS 14
+#define MAX_PRINTED_SHORTFALLS 10
+
+/* Formats a string that cannot move the cursor or recolour the terminal. The caller frees it. */
+static char *format_safely(const char *fmt, va_list args) SN_PRINTF(1, 0);
+static char *format_safely(const char *fmt, va_list args)
+{
+    char *raw;
+    int length = vasprintf(&raw, fmt, args);
+    SN_ASSERT(length >= 0);
+    sn_text safe = {0};
+    for (size_t at = 0; at < (size_t)length;) {
+        uint32_t c = 0;
+        size_t size = sn_utf8_decode(sn_slice_of(raw + at, (size_t)length - at), &c);
+        if (c < 0x20 || (c >= 0x7f && c < 0xa0)) {
+            sn_text_printf(&safe, "\\x%02x", (uint8_t)raw[at++]);
+        } else {
+            sn_text_append(&safe, raw + at, size);
+            at += size;
+        }
+    }
+    free(raw);
+    return sn_text_take(&safe);
+}
+
+void sn_print_line(FILE *out, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    char *line = format_safely(fmt, args);
+    va_end(args);
+    fprintf(out, "%s\n", line);
+    free(line);
+}
+
+void sn_print_field(const char *label, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    char *text = format_safely(fmt, args);
+    va_end(args);
+    printf("  %-*s %s\n", LABEL_COLUMNS, label, text);
+    free(text);
+}
+
+static void print_total(const sn_receipt *receipt, const char *label, const char *key,
+                        sn_formatted (*format)(int64_t))
+{
+    int64_t before = sn_json_int(json_object_get(receipt, "before"), key, 0);
+    int64_t after = sn_json_int(json_object_get(receipt, "after"), key, before);
+    if (before != after)
+        sn_print_field(label, "%s -> %s", format(before).text, format(after).text);
+    else if (before != 0)
+        sn_print_field(label, "%s", format(before).text);
+}
+
+static void print_shortfalls(const sn_receipt *receipt, const char *key, const char *count_key)
+{
+    const json_t *list = json_object_get(receipt, key);
+    size_t shown = SN_MIN(json_array_size(list), MAX_PRINTED_SHORTFALLS);
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *entry = json_array_get(list, i);
+        const char *scope = sn_json_string(entry, "scope", NULL);
+        sn_print_field(key, "%s%s%s", scope ? scope : "", scope ? ": " : "",
+                       sn_json_string(entry, "reason", ""));
+    }
+    int64_t hidden = sn_json_int(receipt, count_key, 0) - (int64_t)shown;
+    if (hidden > 0)
+        sn_print_field(key, "and %s more", sn_format_count(hidden).text);
+}
+
+void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_receipt *))
+{
+    const char *status = sn_json_string(receipt, "status", "");
+    bool dry_run = json_is_true(json_object_get(receipt, "dry_run"));
+    sn_print_line(stdout, "%s: %s: %s (%s, %s%s)", sn_json_string(receipt, "table", ""),
+                  sn_json_string(receipt, "operation", ""),
+                  strcmp(status, "nothing-to-do") == 0 ? "nothing to do" : status,
+                  sn_format_duration(sn_json_int(receipt, "elapsed_ms", 0)).text,
+                  dry_run ? "dry run" : "run ", dry_run ? "" : sn_json_string(receipt, "run", ""));
+    if (json_object_get(receipt, "reason"))
+        sn_print_field("reason", "%s", sn_json_string(receipt, "reason", ""));
+
+    print_total(receipt, "data files", "data_files", sn_format_count);
+    print_total(receipt, "data bytes", "data_bytes", sn_format_size);
+    print_total(receipt, "rows", "records", sn_format_count);
+    print_total(receipt, "delete files", "delete_files", sn_format_count);
+    print_total(receipt, "delete bytes", "delete_bytes", sn_format_size);
+    if (print_own)
+        print_own(receipt);
+
+    print_shortfalls(receipt, "skipped", "skipped_count");
+    print_shortfalls(receipt, "deferred", "deferred_count");
+    print_shortfalls(receipt, "failed", "failed_count");
+    const json_t *warnings = json_object_get(receipt, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        sn_print_field("warning", "%s", json_string_value(json_array_get(warnings, i)));
+}
+
+void sn_grid_add(sn_grid *grid, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    SN_VEC_PUSH(&grid->cells, format_safely(fmt, args));
+    va_end(args);
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+void sn_grid_print(sn_grid *grid, const char *indent)
+{
+    size_t columns = grid->column_count;
+    size_t *widths = sn_calloc(columns, sizeof *widths);
+    for (size_t i = 0; i < grid->cells.count; i++)
+        widths[i % columns] = SN_MAX(widths[i % columns], count_characters(grid->cells.items[i]));
+    for (size_t i = 0; i < grid->cells.count; i++) {
+        const char *cell = grid->cells.items[i];
+        size_t column = i % columns;
+        printf("%s%s", column == 0 ? indent : "", cell);
+        if (column + 1 == columns)
+            putchar('\n');
+        else
+            printf("%*s", (int)(widths[column] - count_characters(cell) + 2), "");
+    }
+    free(widths);
+    sn_strings_clear(&grid->cells);
+}
