@@ -19,6 +19,15 @@ typedef struct sn_file_info {
 /* `file` is valid during the call. A failure stops the listing and is returned. */
 typedef sn_status (*sn_list_fn)(void *context, const sn_file_info *file, sn_error *err);
 
+/* A multipart upload that was neither completed nor aborted. Its parts are billed. */
+typedef struct sn_upload_info {
+    const char *path;
+    const char *id;
+    int64_t started_ms; /* 0 if the store does not say. */
+} sn_upload_info;
+
+typedef sn_status (*sn_upload_fn)(void *context, const sn_upload_info *upload, sn_error *err);
+
 /* An open file. Several threads may read at once. */
 struct sn_input {
     /* Reads exactly `size_bytes`. SN_CORRUPT if the file ends first. */
@@ -36,7 +45,7 @@ struct sn_output {
     void (*close)(sn_output *self);
 };
 
-/* Every entry is required, and all but `close` may be called from several threads. */
+/* Entries down to `close` are required. All but `close` may be called from several threads. */
 typedef struct sn_storage_ops {
     /* Makes no request, so a missing object may show only when it is read. */
     sn_status (*open)(sn_storage *self, const char *path, sn_input **out, sn_error *err);
@@ -52,7 +61,8 @@ typedef struct sn_storage_ops {
 
     /*
      * Visits every file at any depth under `prefix`, which ends in '/', one at a time and in no
-     * set order. Paths start with `prefix` as it was spelled. Links are not followed.
+     * set order. Paths start with `prefix` as it was spelled. Links are not followed, and
+     * directories and their markers are not files. A prefix with nothing under it is no error.
      */
     sn_status (*list)(sn_storage *self, const char *prefix, sn_list_fn visit, void *context,
                       sn_error *err);
@@ -68,6 +78,12 @@ typedef struct sn_storage_ops {
     size_t (*concurrency)(sn_storage *self, const char *path);
 
     void (*close)(sn_storage *self);
+
+    /* NULL in a store without the notion. Call these through the functions of the same name. */
+    sn_status (*list_uploads)(sn_storage *self, const char *prefix, sn_upload_fn visit,
+                              void *context, sn_error *err);
+    sn_status (*abort_upload)(sn_storage *self, const sn_upload_info *upload, sn_error *err);
+    sn_status (*is_versioned)(sn_storage *self, const char *path, bool *out, sn_error *err);
 } sn_storage_ops;
 
 /* A backend embeds this as its first member. */
@@ -85,6 +101,28 @@ SN_MUST_USE sn_status sn_storage_open(const sn_env *env, const json_t *propertie
 /* Creates, writes and finishes a small file. */
 SN_MUST_USE sn_status sn_storage_write_all(sn_storage *storage, const char *path, sn_slice bytes,
                                            sn_error *err);
+
+/*
+ * Tries to read the file `path`, or to list it if it ends in '/'. SN_OK means readable, SN_DENIED
+ * no access, and SN_NOT_FOUND that there is no such bucket or file, or nothing under the prefix.
+ * Any other status leaves the question open.
+ */
+SN_MUST_USE sn_status sn_storage_probe(sn_storage *storage, const char *path, sn_error *err);
+
+/* Visits the unfinished uploads under `prefix`, as `list` does files. Only S3 keeps any. */
+SN_MUST_USE sn_status sn_storage_list_uploads(sn_storage *storage, const char *prefix,
+                                              sn_upload_fn visit, void *context, sn_error *err);
+
+/* Succeeds if the upload is gone, or was already. */
+SN_MUST_USE sn_status sn_storage_abort_upload(sn_storage *storage, const sn_upload_info *upload,
+                                              sn_error *err);
+
+/*
+ * Whether the bucket that holds `path` keeps what is deleted, so that deleting frees nothing.
+ * Asking takes a right of its own: expect SN_DENIED from credentials that can do all else.
+ */
+SN_MUST_USE sn_status sn_storage_is_versioned(sn_storage *storage, const char *path, bool *out,
+                                              sn_error *err);
 
 /* These accept NULL. */
 void sn_storage_close(sn_storage *storage);

@@ -1,0 +1,50 @@
+/* net/aws.h: who we are to AWS, and in which region. */
+#ifndef SN_NET_AWS_H
+#define SN_NET_AWS_H
+
+#include "net/http.h"
+
+/* Thread-safe. Credentials are found when first needed, and renewed before they expire. */
+typedef struct sn_aws sn_aws;
+
+/*
+ * `scope` is the properties' prefix, such as "s3", "glue" or "rest": SCOPE.NAME wins over
+ * client.NAME. Credentials come from the first of: the properties `access-key-id`,
+ * `secret-access-key` and `session-token`; the property `profile-name`; the environment's keys; its
+ * web identity; the default profile; the container's role; the instance's role. With `role-arn`
+ * (or Java's `client.assume-role.arn`) they serve to assume that role.
+ *
+ * Makes no request. `properties` are copied. `env` must outlive the handle.
+ */
+SN_MUST_USE sn_status sn_aws_open(const sn_env *env, const json_t *properties, const char *scope,
+                                  sn_aws **out, sn_error *err);
+void sn_aws_close(sn_aws *aws);
+
+/* From the property `region`, the environment or the profile. NULL if none says. */
+const char *sn_aws_region(const sn_aws *aws);
+
+/*
+ * The service's URL with no closing slash, which the caller frees: $AWS_ENDPOINT_URL_<SERVICE>,
+ * $AWS_ENDPOINT_URL, or https://SERVICE.REGION.amazonaws.com (or its partition's domain).
+ */
+char *sn_aws_endpoint(const char *service, const char *region);
+
+/* One request's use of the credentials. Initialise the first three members and zero the rest. */
+typedef struct sn_aws_call {
+    sn_aws *aws;
+    const char *service;
+    const char *region;
+    json_t *credentials; /* Those of the latest attempt. */
+} sn_aws_call;
+
+/*
+ * Hooks for an sn_http_request whose context is an sn_aws_call; hooks of your own may call them.
+ * The first signs, or fails with SN_DENIED and says where it looked for credentials. The second
+ * retries when AWS throttles, and when it refuses credentials that can be renewed.
+ */
+SN_MUST_USE sn_status sn_aws_prepare(void *call, sn_http_request *attempt, sn_error *err);
+sn_http_verdict sn_aws_judge(void *call, const sn_http_reply *reply);
+
+void sn_aws_call_clear(sn_aws_call *call);
+
+#endif
