@@ -1,0 +1,122 @@
+/*
+ * rewrite/task.h: one group of data files to rewrite, and what came of it.
+ *
+ * Both are self-contained values with a JSON form, so a task can run in another process.
+ */
+#ifndef SN_REWRITE_TASK_H
+#define SN_REWRITE_TASK_H
+
+#include "codec/roaring.h"
+#include "iceberg/data_file.h"
+
+typedef struct sn_task_input {
+    /*
+     * With its metrics, packed or not, if the manifest has them: they are checked against, and
+     * spare decoding floats. `first_row_id` is the resolved one, absent if the rows have no id yet.
+     */
+    sn_data_file file;
+    int64_t sequence_number; /* The data sequence number. */
+    const uint32_t *deletes; /* Those of the task's deletes that apply, as indices. */
+    size_t delete_count;
+} sn_task_input;
+
+typedef struct sn_task_delete {
+    sn_data_file file;
+    int64_t sequence_number;
+} sn_task_delete;
+
+/* Owns nothing, and does not change while it runs. */
+typedef struct sn_task {
+    int format_version;
+    const char *table_location;
+    const json_t *properties; /* The table's, with the name mapping and write properties. */
+
+    /* Every schema of the table. The first is the one to write; then the newest come first. */
+    const sn_schema *const *schemas;
+    size_t schema_count;
+    /* At least the specs of the inputs and the output. */
+    const sn_partition_spec *const *specs;
+    size_t spec_count;
+    const sn_sort_order *sort_order; /* The table's, which bears on metrics modes. May be NULL. */
+
+    /* Where the rows go. */
+    int32_t spec_id;
+    const sn_value *partition;
+    size_t partition_count;
+    bool repartition; /* Ignore `partition`: each row goes to its own partition of `spec_id`. */
+
+    /* Every output of a partition but the last has a size between the two limits. */
+    int64_t target_file_bytes;
+    int64_t min_file_bytes;
+    int64_t max_file_bytes;
+
+    bool verify_full; /* Also compare a checksum of all rows in the inputs and the outputs. */
+
+    const sn_task_input *inputs; /* Their rows are written in this order. */
+    size_t input_count;
+    const sn_task_delete *deletes;
+    size_t delete_count;
+} sn_task;
+
+/* NULL if the task does not have it. */
+const sn_partition_spec *sn_task_spec(const sn_task *task, int32_t spec_id);
+
+/* A new reference. */
+json_t *sn_task_to_json(const sn_task *task);
+
+/* `*out` lives in `arena` and borrows from `json`. */
+SN_MUST_USE sn_status sn_task_from_json(sn_arena *arena, const json_t *json, sn_task *out,
+                                        sn_error *err);
+
+/* Stored bytes of input pages, by what was done with them. */
+typedef struct sn_step_bytes {
+    int64_t spliced;
+    int64_t remapped;
+    int64_t recoded;
+} sn_step_bytes;
+
+/* Where an input's rows went, if the outputs are read as one sequence. */
+typedef struct sn_row_move {
+    int64_t first_row; /* The place in that sequence of the first row that stayed. */
+    int64_t row_count; /* Deleted ones included. */
+    sn_roaring deleted;
+} sn_row_move;
+
+/* Owns all that it points to. */
+typedef struct sn_task_result {
+    sn_arena arena;
+    SN_VEC(sn_data_file) outputs; /* None if every row was deleted. */
+
+    /*
+     * Every file that the task made and that may still exist: the outputs, and any that it gave up.
+     * This alone is valid after a failure too. The caller discards what it does not commit.
+     */
+    sn_strings created;
+
+    int64_t input_rows;
+    int64_t deleted_rows;
+    sn_step_bytes step_bytes;
+
+    sn_row_move *moves; /* One for each input; none if rows changed their order. */
+    size_t move_count;
+} sn_task_result;
+
+void sn_task_result_init(sn_task_result *result, sn_budget *budget);
+void sn_task_result_clear(sn_task_result *result);
+
+/*
+ * Finds where a row of an input is now. False if the task dropped it as deleted, or the input has
+ * no such row. The result must have `moves`.
+ */
+bool sn_task_result_locate(const sn_task_result *result, size_t input, int64_t position,
+                           size_t *output, int64_t *output_position);
+
+/* The caller owns `*out`. */
+SN_MUST_USE sn_status sn_task_result_to_json(const sn_task_result *result, json_t **out,
+                                             sn_error *err);
+
+/* `result` is initialised and empty. It borrows nothing from `json`. */
+SN_MUST_USE sn_status sn_task_result_from_json(const json_t *json, sn_task_result *result,
+                                               sn_error *err);
+
+#endif
