@@ -9,7 +9,7 @@
 typedef enum sn_codec {
     SN_CODEC_NONE,
     SN_CODEC_SNAPPY,  /* The raw format, without framing or checksum. */
-    SN_CODEC_GZIP,    /* Reading accepts several members, and a zlib stream of known size. */
+    SN_CODEC_GZIP,    /* Reading accepts several members, or a zlib stream. */
     SN_CODEC_DEFLATE, /* RFC 1951, as in Avro. */
     SN_CODEC_BROTLI,
     SN_CODEC_ZSTD, /* Frames are written with their content size. Reading accepts several. */
@@ -35,8 +35,8 @@ SN_MUST_USE sn_status sn_compress(sn_compressor *compressor, sn_codec codec, int
                                   sn_buffer *out, sn_error *err);
 
 /*
- * Appends exactly `size_bytes` to `out`, or fails with SN_CORRUPT. A size that `in` is too short to
- * hold is refused before anything is allocated.
+ * Appends exactly `size_bytes` to `out`, or fails with SN_CORRUPT. An unlikely size is not
+ * allocated until the data has shown that it needs it.
  */
 SN_MUST_USE sn_status sn_decompress(sn_compressor *compressor, sn_codec codec, sn_slice in,
                                     size_t size_bytes, sn_buffer *out, sn_error *err);
