@@ -16,7 +16,11 @@ typedef struct sn_task_input {
      */
     sn_data_file file;
     int64_t sequence_number; /* The data sequence number. */
-    const uint32_t *deletes; /* Those of the task's deletes that apply, as indices. */
+    /*
+     * The position deletes and vectors that apply, as indices into the task's. Equality deletes are
+     * not listed: each of the task's applies to every input with a smaller sequence number.
+     */
+    const uint32_t *deletes;
     size_t delete_count;
 } sn_task_input;
 
