@@ -57,6 +57,9 @@ SN_MUST_USE sn_status sn_context(sn_error *err, sn_status status, const char *fm
             goto done;       \
     } while (0)
 
+/* Drops a status on purpose. Say why beside it. */
+#define SN_IGNORE(call) ((void)((call) == SN_OK))
+
 _Noreturn void sn_abort(const char *file, int line, const char *what);
 
 /* For our own bugs, never for bytes from a file or socket. Active in every build. */

@@ -23,9 +23,10 @@ typedef struct sn_cli {
     /* Private: use the functions below. */
     const sn_cli_hooks *hooks;
     struct sn_console *console;
-    json_t *config;
+    struct sn_yaml *config;
     sn_catalog *catalog;
     struct sn_state *state;
+    bool options_suited;
 } sn_cli;
 
 enum {

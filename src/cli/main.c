@@ -1,9 +1,6 @@
-#include "base/version.h"
+#include "cli/cli.h"
 
-#include <stdio.h>
-
-int main(void)
+int main(int argc, char **argv)
 {
-    puts(sn_version_line());
-    return 0;
+    return sn_cli_main(argc, argv, NULL);
 }

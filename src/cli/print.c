@@ -79,12 +79,13 @@ static void print_shortfalls(const sn_receipt *receipt, const char *key, const c
 void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_receipt *))
 {
     const char *status = sn_json_string(receipt, "status", "");
+    const char *run = sn_json_string(receipt, "run", NULL);
     bool dry_run = json_is_true(json_object_get(receipt, "dry_run"));
-    sn_print_line(stdout, "%s: %s: %s (%s, %s%s)", sn_json_string(receipt, "table", ""),
+    sn_print_line(stdout, "%s: %s: %s (%s%s%s%s)", sn_json_string(receipt, "table", ""),
                   sn_json_string(receipt, "operation", ""),
                   strcmp(status, "nothing-to-do") == 0 ? "nothing to do" : status,
                   sn_format_duration(sn_json_int(receipt, "elapsed_ms", 0)).text,
-                  dry_run ? "dry run" : "run ", dry_run ? "" : sn_json_string(receipt, "run", ""));
+                  dry_run ? ", dry run" : "", run ? ", run " : "", run ? run : "");
     if (json_object_get(receipt, "reason"))
         sn_print_field("reason", "%s", sn_json_string(receipt, "reason", ""));
 

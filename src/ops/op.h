@@ -19,4 +19,7 @@ typedef struct sn_op {
     sn_receipt *receipt;
 } sn_op;
 
+/* Identifies the catalog in the state store. The caller frees it. */
+char *sn_op_source(const sn_op *op);
+
 #endif

@@ -1,6 +1,5 @@
 #include "ops/receipt.h"
 
-#include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -9,7 +8,6 @@
 
 #define MAX_LISTED_SHORTFALLS 100
 #define MAX_WARNINGS 100
-#define RUN_ID_BYTES 6
 
 /* Indexed by sn_shortfall. */
 static const char *const shortfall_lists[] = {"skipped", "deferred", "failed"};
@@ -18,20 +16,13 @@ static const char *const shortfall_counts[] = {"skipped_count", "deferred_count"
 sn_receipt *sn_receipt_new(const char *operation, const char *table, bool dry_run,
                            int64_t started_ms)
 {
-    uint8_t id[RUN_ID_BYTES];
-    sn_text run = {0};
-    sn_random_bytes(id, sizeof id);
-    sn_text_hex(&run, sn_slice_of(id, sizeof id));
-
     sn_receipt *receipt = json_object();
     sn_json_set_text(receipt, "table", table);
     sn_json_set_text(receipt, "operation", operation);
-    sn_json_set_text(receipt, "run", sn_text_str(&run));
     sn_json_set_text(receipt, "status", "running");
     json_object_set_new(receipt, "dry_run", json_boolean(dry_run));
     json_object_set_new(receipt, "changed", json_false());
     sn_json_set_text(receipt, "started_at", sn_format_time(started_ms).text);
-    sn_text_clear(&run);
     return receipt;
 }
 

@@ -1,0 +1,27 @@
+/* base/files.h: local files of Sinter's own, as opposed to a table's. */
+#ifndef SN_BASE_FILES_H
+#define SN_BASE_FILES_H
+
+#include "base/env.h"
+#include "base/slice.h"
+
+#include <sys/types.h>
+
+/* Creates the folder and any missing parents. */
+SN_MUST_USE sn_status sn_make_folders(const char *path, mode_t mode, sn_error *err);
+
+/*
+ * Scratch space on disk. The file has no name, so it goes with the process however that ends.
+ * Several threads may append and read at once.
+ */
+typedef struct sn_spill sn_spill;
+
+SN_MUST_USE sn_status sn_spill_open(const sn_env *env, sn_spill **out, sn_error *err);
+SN_MUST_USE sn_status sn_spill_append(sn_spill *spill, sn_slice bytes, int64_t *offset,
+                                      sn_error *err);
+SN_MUST_USE sn_status sn_spill_read(sn_spill *spill, int64_t offset, size_t size_bytes, void *out,
+                                    sn_error *err);
+int64_t sn_spill_size_bytes(const sn_spill *spill);
+void sn_spill_close(sn_spill *spill);
+
+#endif

@@ -1,0 +1,14 @@
+/* cli/commands.h: every command, and the flags that they all accept. */
+#ifndef SN_CLI_COMMANDS_H
+#define SN_CLI_COMMANDS_H
+
+#include "cli/command.h"
+
+extern const sn_command sn_command_runs;
+
+/* In the order of the help text. Ends with NULL. */
+extern const sn_command *const sn_commands[];
+
+extern const sn_flag sn_common_flags[];
+
+#endif

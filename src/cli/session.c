@@ -1,0 +1,162 @@
+#include "cli/session.h"
+
+#include "base/suggest.h"
+#include "catalog/config.h"
+#include "catalog/select.h"
+#include "cli/console.h"
+#include "control/run.h"
+
+static const char *const config_sections[] = {"catalogs"};
+
+static sn_status check_section(const sn_yaml *config, const char *key, sn_error *err)
+{
+    sn_suggestion nearest = {.typed = sn_slice_str(key)};
+    for (size_t i = 0; i < SN_COUNT_OF(config_sections); i++) {
+        if (strcmp(key, config_sections[i]) == 0)
+            return SN_OK;
+        sn_suggestion_offer(&nearest, config_sections[i]);
+    }
+    if (nearest.best)
+        return sn_yaml_fail(config, sn_yaml_root(config), key, err,
+                            "unknown key '%s'; did you mean '%s'?", key, nearest.best);
+    return sn_yaml_fail(config, sn_yaml_root(config), key, err, "unknown key '%s'", key);
+}
+
+sn_status sn_cli_load_config(sn_cli *cli, sn_error *err)
+{
+    const char *path = sn_args_text(&cli->args, "config");
+    if (!path)
+        return SN_OK;
+    if (sn_yaml_load(path, &cli->config, err) != SN_OK)
+        return sn_context(err, SN_INVALID, "--config");
+
+    json_t *root = sn_yaml_root(cli->config), *value;
+    const char *key;
+    if (!json_is_object(root))
+        return sn_yaml_fail(cli->config, root, NULL, err, "expected a mapping of keys to values");
+    json_object_foreach(root, key, value) SN_TRY(check_section(cli->config, key, err));
+    return SN_OK;
+}
+
+static sn_status read_properties(const sn_args *args, json_t *properties, sn_error *err)
+{
+    const char *text;
+    for (size_t i = 0; (text = sn_args_item(args, "property", i)); i++) {
+        const char *equals = strchr(text, '=');
+        if (!equals || equals == text)
+            return sn_fail(err, SN_INVALID, "--property takes KEY=VALUE");
+        if (json_object_setn_new(properties, text, (size_t)(equals - text),
+                                 json_string(equals + 1)))
+            return sn_fail(err, SN_INVALID, "--property takes UTF-8 text");
+    }
+    return SN_OK;
+}
+
+static sn_status open_catalog(sn_cli *cli, sn_error *err)
+{
+    sn_status status;
+    json_t *properties = json_object();
+    sn_catalog_request request = {
+        .name = sn_args_text(&cli->args, "catalog"),
+        .uri = sn_args_text(&cli->args, "uri"),
+        .warehouse = sn_args_text(&cli->args, "warehouse"),
+        .properties = properties,
+        .file = cli->config,
+    };
+    SN_CHECK(read_properties(&cli->args, properties, err));
+    SN_CHECK(sn_catalog_open_request(&cli->env, &request, &cli->catalog, err));
+    if (cli->hooks->wrap_catalog)
+        cli->catalog = cli->hooks->wrap_catalog(cli->catalog);
+done:
+    json_decref(properties);
+    return status;
+}
+
+sn_status sn_cli_catalog(sn_cli *cli, sn_catalog **out, sn_error *err)
+{
+    if (!cli->catalog)
+        SN_TRY(open_catalog(cli, err));
+    *out = cli->catalog;
+    return SN_OK;
+}
+
+sn_status sn_cli_state(sn_cli *cli, sn_state **out, sn_error *err)
+{
+    if (!cli->state)
+        SN_TRY(sn_state_open(&cli->env, sn_args_text(&cli->args, "state"), &cli->state, err));
+    *out = cli->state;
+    return SN_OK;
+}
+
+void sn_cli_close_session(sn_cli *cli)
+{
+    sn_catalog_close(cli->catalog);
+    sn_state_close(cli->state);
+    sn_yaml_free(cli->config);
+}
+
+/* Prints and releases the receipt. */
+static void publish(sn_cli *cli, const sn_command *command, sn_receipt *receipt, sn_status outcome)
+{
+    if (cli->json) {
+        json_array_append(sn_json_ensure_array(cli->reply, "tables"), receipt);
+    } else {
+        sn_print_receipt(receipt, command->print);
+        fflush(stdout);
+    }
+    if (sn_receipt_failed(receipt)) {
+        sn_print_line(stderr, "sinter: %s: %s", sn_json_string(receipt, "table", ""),
+                      sn_json_string(receipt, "error", ""));
+        cli->exit_status = SN_EXIT_FAILED;
+    }
+    /* Options that suit no table are wrong usage. If they suit some, the others just failed. */
+    cli->options_suited |= outcome != SN_INVALID;
+    json_decref(receipt);
+}
+
+sn_status sn_cli_operate(sn_cli *cli, const sn_command *command, const sn_args *args,
+                         const sn_table_id *table_id, sn_error *err)
+{
+    sn_op op = {.env = &cli->env, .table_id = table_id, .dry_run = cli->dry_run};
+    sn_run run;
+    SN_TRY(sn_cli_catalog(cli, &op.catalog, err));
+    SN_TRY(sn_cli_state(cli, &op.state, err));
+    SN_TRY(sn_run_begin(&run, &op, command->name, err));
+
+    sn_console_begin(cli->console, table_id->text);
+    sn_status outcome = command->operate(&op, args, err);
+    sn_console_end(cli->console);
+
+    sn_run_end(&run, outcome, err);
+    publish(cli, command, op.receipt, outcome);
+    return sn_env_poll(&cli->env, err);
+}
+
+static void report_gap(sn_cli *cli, const sn_selection_gap *gap)
+{
+    sn_error cause;
+    sn_receipt *receipt = sn_receipt_new(cli->command->name, gap->scope, cli->dry_run,
+                                         sn_clock_now_ms(cli->env.clock));
+    sn_receipt_finish(receipt, sn_fail(&cause, gap->status, "%s", gap->message), &cause, 0);
+    publish(cli, cli->command, receipt, gap->status);
+}
+
+sn_status sn_cli_operate_on_arguments(sn_cli *cli, sn_error *err)
+{
+    sn_status status;
+    sn_catalog *catalog;
+    sn_selection selection = {0};
+    sn_json_ensure_array(cli->reply, "tables");
+    SN_CHECK(sn_cli_catalog(cli, &catalog, err));
+    SN_CHECK(sn_catalog_select(catalog, cli->args.positional.items, cli->args.positional.count,
+                               &selection, err));
+    for (size_t i = 0; i < selection.gaps.count; i++)
+        report_gap(cli, &selection.gaps.items[i]);
+    for (size_t i = 0; i < selection.tables.count; i++)
+        SN_CHECK(sn_cli_operate(cli, cli->command, &cli->args, &selection.tables.items[i], err));
+    if (cli->exit_status == SN_EXIT_FAILED && !cli->options_suited)
+        cli->exit_status = SN_EXIT_USAGE;
+done:
+    sn_selection_clear(&selection);
+    return status;
+}

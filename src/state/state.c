@@ -1,0 +1,75 @@
+#include "state/state.h"
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "state/lock.h"
+#include "state/migrations.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+static sn_status default_folder(char **out, sn_error *err)
+{
+    const char *state_home = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state_home && *state_home == '/') {
+        *out = sn_strf("%s/sinter", state_home);
+        return SN_OK;
+    }
+    if (!home || !*home) {
+        const struct passwd *user = getpwuid(getuid());
+        home = user ? user->pw_dir : NULL;
+    }
+    if (!home)
+        return sn_fail(err, SN_IO, "neither XDG_STATE_HOME nor HOME is set");
+    *out = sn_strf("%s/.local/state/sinter", home);
+    return SN_OK;
+}
+
+static sn_status open_folder(const sn_env *env, const char *where, sn_state *state, sn_error *err)
+{
+    sn_status status;
+    char *folder = sn_strdup(where), *path = NULL;
+    if (!folder)
+        SN_CHECK(default_folder(&folder, err));
+    SN_CHECK(sn_make_folders(folder, 0700, err));
+    path = sn_strf("%s/state.db", folder);
+    state->lock_path = sn_strf("%s/state.lock", folder);
+    status = sn_db_open_file(env, path, &(sn_db_options){.create = true}, &state->db, err);
+done:
+    free(folder);
+    free(path);
+    return status;
+}
+
+sn_status sn_state_open(const sn_env *env, const char *where, sn_state **out, sn_error *err)
+{
+    sn_status status;
+    sn_state *state = SN_NEW(sn_state);
+    state->held = sn_held_locks_new();
+    *out = NULL;
+
+    if (!where || !strstr(where, "://"))
+        SN_CHECK(open_folder(env, where, state, err));
+    else if (sn_starts_with(where, "postgres"))
+        SN_CHECK(sn_db_open(env, where, &(sn_db_options){0}, &state->db, err));
+    else
+        SN_CHECK(sn_fail(err, SN_INVALID, "give a folder or a postgresql:// URI"));
+    SN_CHECK(sn_state_migrate(state->db, err));
+    *out = state;
+    return SN_OK;
+
+done:
+    sn_state_close(state);
+    return sn_context(err, status, "opening the state store (--state)");
+}
+
+void sn_state_close(sn_state *state)
+{
+    if (!state)
+        return;
+    sn_db_close(state->db);
+    sn_held_locks_free(state->held);
+    free(state->lock_path);
+    free(state);
+}
