@@ -6,9 +6,8 @@
 #define COOKIE_WITHOUT_RUNS 12346u
 #define COOKIE_WITH_RUNS 12347u
 #define MAX_CONTAINERS 65536u
-#define MIN_CONTAINERS_FOR_OFFSETS 4u /* When there are runs. Without, offsets are always stored. \
-                                       */
-#define BUCKET_SHIFT 16               /* From a block's key to the upper half of its positions. */
+#define MIN_CONTAINERS_FOR_OFFSETS 4u /* Without runs, offsets are always stored. */
+#define BUCKET_SHIFT 16               /* From a block's key to its positions' upper half. */
 
 static sn_status append_pair(sn_buffer *out, uint32_t first, uint32_t second, sn_error *err)
 {
