@@ -1,0 +1,35 @@
+/* ops/compact.h: rewrites data files to the target size, applying their deletes. */
+#ifndef SN_OPS_COMPACT_H
+#define SN_OPS_COMPACT_H
+
+#include "base/units.h"
+#include "ops/op.h"
+
+/* What every operation that rewrites files takes. `{0}` is the whole of main, with defaults. */
+typedef struct sn_rewrite_scope {
+    const char *branch;
+    const char *where; /* A predicate on partitions: see iceberg/filter.h. */
+    int64_t commit_timeout_ms;
+    int64_t commit_interval_ms; /* How long finished groups wait for others to share a commit. */
+} sn_rewrite_scope;
+
+/* A member that is 0 takes its default. */
+typedef struct sn_compact_options {
+    sn_rewrite_scope scope;
+    int64_t target_file_size_bytes;
+    int64_t min_input_files;
+    int64_t delete_file_threshold;    /* Rewrite a file that this many delete files apply to. */
+    int64_t delete_percent_threshold; /* Or one with this share of its rows deleted. */
+    bool rewrite_all;
+    bool migrate_spec;
+    bool verify_full;
+} sn_compact_options;
+
+/* Both also drop the delete files that apply to nothing. */
+SN_MUST_USE sn_status sn_compact(const sn_op *op, const sn_compact_options *options, sn_error *err);
+
+/* Rewrites just the files that any delete applies to, so that no delete file is left. */
+SN_MUST_USE sn_status sn_convert_deletes(const sn_op *op, const sn_compact_options *options,
+                                         sn_error *err);
+
+#endif

@@ -1,0 +1,70 @@
+/* ops/snapshot.h: follows the head of a branch, and commits new snapshots to it. */
+#ifndef SN_OPS_SNAPSHOT_H
+#define SN_OPS_SNAPSHOT_H
+
+#include "iceberg/live_files.h"
+#include "ops/commit.h"
+
+/* Callers may read the members. One thread at a time. */
+typedef struct sn_branch {
+    sn_session *session;
+    const char *name;
+    sn_live_cache *cache;
+    sn_live_files *files; /* At the head last seen. Share it to keep it past the next call. */
+    sn_totals totals;     /* At that head, or after our own commit if that came later. */
+    bool clock_checked;   /* Private. */
+} sn_branch;
+
+/*
+ * Loads the live files in the session's table. A NULL `name` is main, which may be empty; any other
+ * must be a branch (SN_INVALID). Close it even after a failure, and before the session.
+ */
+SN_MUST_USE sn_status sn_branch_open(sn_branch *branch, sn_session *session, const char *name,
+                                     sn_error *err);
+
+/* Brings `files` in line with the session's table, reading only manifests that are new. */
+SN_MUST_USE sn_status sn_branch_follow(sn_branch *branch, sn_error *err);
+
+void sn_branch_close(sn_branch *branch);
+
+typedef struct sn_added_file {
+    const sn_data_file *file;
+    int64_t sequence_number; /* The data sequence number, or SN_SEQUENCE_INHERIT. */
+} sn_added_file;
+
+/* How a snapshot differs from its parent. What it points to must last until the next attempt. */
+typedef struct sn_snapshot_edit {
+    int64_t snapshot_id;       /* Given, and the same on every attempt. */
+    const char *operation;     /* "append", "replace", "overwrite" or "delete". */
+    sn_live_file_list removed; /* Data and delete files of `branch->files`, each once. */
+    SN_VEC(sn_added_file) added;
+
+    /* Manifests, by their place in `branch->files->list`, whose entries move to `new_manifests`.
+     * The caller writes those, and abandons them if need be. No file of theirs may be removed. */
+    SN_VEC(size_t) old_manifests;
+    SN_VEC(sn_manifest_file) new_manifests;
+
+    json_t *summary; /* Given empty, for strings to add to the standard ones. */
+} sn_snapshot_edit;
+
+/*
+ * Fills in an empty edit against `branch->files` and `branch->session->table`, which are fresh.
+ * This is where conflicts are found. Leaving the edit empty commits nothing.
+ */
+typedef sn_status (*sn_snapshot_editor)(void *context, sn_branch *branch, sn_snapshot_edit *edit,
+                                        sn_error *err);
+
+/*
+ * Commits the edit with sn_commit, whose outcomes it shares, and notes the snapshot in the receipt.
+ * It writes manifests once and reuses them on later attempts while they still fit. The files in
+ * `added` stay the caller's to abandon. The commit also requires the current schema and default
+ * spec that the editor saw.
+ */
+SN_MUST_USE sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor,
+                                         void *context, bool *committed, sn_error *err);
+
+/* Commits new data files to the branch as an "append". */
+SN_MUST_USE sn_status sn_snapshot_append(sn_branch *branch, const sn_data_file *files, size_t count,
+                                         sn_error *err);
+
+#endif
