@@ -1,0 +1,1 @@
+"""Helpers shared by the interoperability tests and the benchmarks."""
