@@ -3,6 +3,7 @@ project(sinter VERSION 0.1.0 LANGUAGES C)
 
 option(SINTER_WERROR "Treat warnings as errors" OFF)
 option(SINTER_TESTS "Build the unit tests and test drivers" OFF)
+option(SINTER_FUZZ "With SINTER_TESTS, also build the fuzzers (needs Clang)" OFF)
 set(SINTER_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,9 @@ if(SINTER_SANITIZE)
     add_compile_options(-fsanitize=${SINTER_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${SINTER_SANITIZE})
+endif()
+if(SINTER_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)

@@ -18,3 +18,24 @@ foreach(source ${TEST_PROGRAMS})
         add_test(NAME ${name} COMMAND ${name})
     endif()
 endforeach()
+
+# tests/fuzz/fuzz_NAME.c is a libFuzzer target. Its test is a short run with a fixed seed, starting
+# from the files in tests/fuzz/seeds/NAME if there are any.
+if(SINTER_FUZZ)
+    add_custom_target(fuzzers)
+    file(GLOB FUZZERS CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+    foreach(source ${FUZZERS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+        target_link_libraries(${name} PRIVATE sinter_test_support)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        add_dependencies(fuzzers ${name})
+
+        string(REGEX REPLACE "^fuzz_" "" format ${name})
+        file(GLOB seeds LIST_DIRECTORIES true tests/fuzz/seeds/${format})
+        file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/corpus/${format})
+        add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=200000 -max_total_time=10 -timeout=30
+                 corpus/${format} ${seeds})
+    endforeach()
+endif()
