@@ -41,6 +41,9 @@ sn_value sn_transform_apply(const sn_transform *transform, const sn_type *source
 /* The spec's 32-bit hash of a non-null value, which bucketing reduces. */
 int32_t sn_bucket_hash(const sn_type *type, const sn_value *value);
 
+/* MurmurHash3, the 32-bit x86 variant with seed 0. */
+uint32_t sn_murmur3_32(sn_slice bytes);
+
 /* The first `count` code points of UTF-8 text. */
 sn_slice sn_truncate_string(sn_slice text, size_t count);
 

@@ -4,6 +4,8 @@
 
 #include "iceberg/schema.h"
 
+#define SN_SECONDS_PER_DAY 86400
+
 typedef __int128 sn_int128;
 
 /* Types that promote to one another share a kind, so values compare across a promotion. */
@@ -54,6 +56,9 @@ bool sn_value_is_nan(const sn_value *value);
 /* A total order: null first, -0.0 before 0.0, every NaN equal and last, bytes unsigned. */
 int sn_value_compare(const sn_value *a, const sn_value *b);
 
+/* Bits that order, as unsigned integers, the way sn_value_compare orders reals. */
+uint64_t sn_real_order_bits(double real);
+
 /* The same value, with its bytes in `arena`. */
 sn_value sn_value_copy(sn_arena *arena, const sn_value *value);
 
@@ -70,6 +75,9 @@ typedef struct sn_value_scratch {
 
 /* The binary form of a non-null value, at the type's width. Borrows from `scratch` or `value`. */
 sn_slice sn_value_encode(const sn_type *type, const sn_value *value, sn_value_scratch *scratch);
+
+/* Big-endian two's complement, as short as can be but at least `min_size_bytes` (up to 16). */
+sn_slice sn_decimal_encode(sn_int128 unscaled, size_t min_size_bytes, sn_value_scratch *scratch);
 
 /*
  * Reads text as people and the JSON form write it: "12.50", "2024-01-31", "2024-01-31 12:00:00",
