@@ -22,6 +22,9 @@ typedef struct sn_table {
      * is: another version of the table may have another. */
     sn_storage *storage;
     bool owns_storage;
+    /* Only in a commit's result: metadata files that left the log, if the table asks for those to
+     * be deleted and the catalog does not do it. */
+    sn_strings trimmed_files;
 } sn_table;
 
 /* What a catalog forbids. Each is NULL, or the reason as a sentence for a receipt. */
@@ -62,6 +65,9 @@ struct sn_catalog {
  */
 SN_MUST_USE sn_status sn_catalog_open(const sn_env *env, const char *name, const json_t *properties,
                                       sn_catalog **out, sn_error *err);
+
+/* The type of catalog that the URI's scheme implies, or NULL. */
+const char *sn_catalog_type_for_uri(const char *uri);
 
 /* Appends the namespaces directly below `parent`, each with all its levels, in no set order. */
 SN_MUST_USE sn_status sn_catalog_list_namespaces(sn_catalog *catalog, const sn_namespace *parent,

@@ -20,8 +20,8 @@ typedef struct sn_catalog_config {
 } sn_catalog_config;
 
 /*
- * Merges, from weakest to strongest: .pyiceberg.yaml, PYICEBERG_CATALOG__* variables, the file's
- * `catalogs` and the flags. SN_INVALID, saying what to do, if a file is malformed or no catalog is
+ * Merges, from weakest to strongest: .pyiceberg.yaml, the file's `catalogs`, PYICEBERG_CATALOG__*
+ * variables and the flags. SN_INVALID, saying what to do, if a file is malformed or no catalog is
  * configured. Reads the environment, so no thread may be changing it.
  */
 SN_MUST_USE sn_status sn_catalog_config_resolve(const sn_catalog_request *request,

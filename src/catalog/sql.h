@@ -3,6 +3,7 @@
 #define SN_CATALOG_SQL_H
 
 #include "catalog/catalog.h"
+#include "iceberg/update.h"
 
 /* As sn_catalog_open. Creates nothing. */
 SN_MUST_USE sn_status sn_sql_catalog_open(const sn_env *env, const char *name,
@@ -15,10 +16,11 @@ SN_MUST_USE sn_status sn_sql_catalog_create(const sn_env *env, const char *name,
                                             sn_error *err);
 
 /*
- * Writes `metadata`, a whole table metadata document, as the table's first version, and registers
- * it, with its namespace if that is new. SN_CONFLICT if the table exists. `catalog` is a SQL one.
+ * Creates an empty table, and its namespace if that is new. SN_CONFLICT if the table exists.
+ * `catalog` must be a SQL one.
  */
 SN_MUST_USE sn_status sn_sql_catalog_create_table(sn_catalog *catalog, const sn_table_id *id,
-                                                  json_t *metadata, sn_error *err);
+                                                  const sn_table_definition *definition,
+                                                  sn_error *err);
 
 #endif

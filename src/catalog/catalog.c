@@ -1,0 +1,139 @@
+#include "catalog/catalog.h"
+
+#include "catalog/backend.h"
+#include "catalog/sql.h"
+#include "net/database.h"
+
+#include <strings.h>
+
+typedef sn_status (*open_fn)(const sn_env *env, const char *name, const json_t *properties,
+                             sn_catalog **out, sn_error *err);
+
+static const struct {
+    const char *type;
+    open_fn open;
+    bool needs_uri;
+} backends[] = {
+    {"sql", sn_sql_catalog_open, true},
+    {"jdbc", sn_sql_catalog_open, true},
+};
+
+const char *sn_catalog_property(const json_t *properties, const char *key, const char *fallback)
+{
+    const char *value = sn_json_string(properties, key, "");
+    return *value ? value : fallback;
+}
+
+static bool has_scheme(const char *uri, const char *scheme)
+{
+    return strncasecmp(uri, scheme, strlen(scheme)) == 0;
+}
+
+const char *sn_catalog_type_for_uri(const char *uri)
+{
+    if (has_scheme(uri, "http://") || has_scheme(uri, "https://"))
+        return "rest";
+    if (has_scheme(uri, "thrift://"))
+        return "hive";
+    return sn_db_is_uri(uri) ? "sql" : NULL;
+}
+
+sn_status sn_catalog_open(const sn_env *env, const char *name, const json_t *properties,
+                          sn_catalog **out, sn_error *err)
+{
+    *out = NULL;
+    const char *uri = sn_catalog_property(properties, "uri", NULL);
+    const char *type =
+        sn_catalog_property(properties, "type", uri ? sn_catalog_type_for_uri(uri) : NULL);
+    if (!type)
+        return sn_fail(err, SN_INVALID,
+                       "the catalog's URI must start with sqlite:///, postgresql://, http://, "
+                       "https:// or thrift://; for Glue, use --property type=glue");
+    for (size_t i = 0; i < SN_COUNT_OF(backends); i++) {
+        if (strcasecmp(type, backends[i].type) != 0)
+            continue;
+        if (backends[i].needs_uri && !uri)
+            return sn_fail(err, SN_INVALID, "a catalog of type %s needs a URI: pass --uri", type);
+        return backends[i].open(env, name, properties, out, err);
+    }
+    return sn_fail(err, SN_INVALID,
+                   "the catalog type '%.100s' is not supported: use rest, sql, hive or glue", type);
+}
+
+static sn_status listing_context(sn_status status, const char *what, const sn_namespace *parent,
+                                 sn_error *err)
+{
+    char *text = sn_namespace_text(parent);
+    status = sn_context(err, status, "listing %s%s%s", what, *text ? " in " : "", text);
+    free(text);
+    return status;
+}
+
+sn_status sn_catalog_list_namespaces(sn_catalog *catalog, const sn_namespace *parent,
+                                     sn_namespaces *out, sn_error *err)
+{
+    sn_status status = catalog->ops->list_namespaces(catalog, parent, out, err);
+    return listing_context(status, "namespaces", parent, err);
+}
+
+sn_status sn_catalog_list_tables(sn_catalog *catalog, const sn_namespace *parent, sn_table_ids *out,
+                                 sn_error *err)
+{
+    sn_status status = catalog->ops->list_tables(catalog, parent, out, err);
+    return listing_context(status, "tables", parent, err);
+}
+
+sn_status sn_catalog_load_table(sn_catalog *catalog, const sn_table_id *id, sn_table **out,
+                                sn_error *err)
+{
+    return sn_catalog_load_if_changed(catalog, id, NULL, out, err);
+}
+
+sn_status sn_catalog_load_if_changed(sn_catalog *catalog, const sn_table_id *id,
+                                     const char *known_location, sn_table **out, sn_error *err)
+{
+    *out = NULL;
+    sn_status status = catalog->ops->load_table(catalog, id, known_location, out, err);
+    return sn_context(err, status, "loading %s", id->text);
+}
+
+sn_status sn_catalog_commit(sn_catalog *catalog, const sn_table *base, const json_t *change,
+                            sn_table **out, sn_error *err)
+{
+    sn_table *next = NULL;
+    sn_status status = catalog->ops->commit(catalog, base, change, &next, err);
+    if (out)
+        *out = next;
+    else
+        sn_table_free(next);
+    return sn_context(err, status, "committing to %s", base->id.text);
+}
+
+sn_table *sn_table_new(const sn_table_id *id, sn_metadata *metadata, sn_storage *storage)
+{
+    sn_table *table = SN_NEW(sn_table);
+    table->id = sn_table_id_of(&id->parent, id->name);
+    table->metadata = metadata;
+    table->metadata_location = sn_strdup(metadata->file_location);
+    table->storage = storage;
+    return table;
+}
+
+void sn_table_free(sn_table *table)
+{
+    if (!table)
+        return;
+    if (table->owns_storage)
+        sn_storage_close(table->storage);
+    sn_strings_clear(&table->trimmed_files);
+    free(table->metadata_location);
+    sn_metadata_free(table->metadata);
+    sn_table_id_clear(&table->id);
+    free(table);
+}
+
+void sn_catalog_close(sn_catalog *catalog)
+{
+    if (catalog)
+        catalog->ops->close(catalog);
+}

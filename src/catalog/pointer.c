@@ -1,0 +1,119 @@
+/*
+ * P1. The new metadata file is complete, durable and uniquely named before anything points at it.
+ * P2. The pointer moves only from the file that the change was applied to.
+ * P3. The swap is tried once. If its answer is lost, finding our file proves success, but not
+ *     finding it proves nothing: the request may still be on its way.
+ * P4. We take back the file that we have just written only after a definite refusal.
+ */
+#include "catalog/pointer.h"
+
+#include "base/text.h"
+#include "iceberg/update.h"
+
+#include <strings.h>
+
+/* Writers that delete old metadata files can remove one between our two reads. */
+#define MAX_LOAD_ATTEMPTS 3
+
+sn_status sn_pointer_load_table(sn_catalog *catalog, const sn_table_id *id,
+                                const char *known_location, sn_table **out, sn_error *err)
+{
+    sn_pointer_catalog *self = (sn_pointer_catalog *)catalog;
+    for (int attempt = 0; attempt < MAX_LOAD_ATTEMPTS; attempt++) {
+        char *location;
+        sn_metadata *metadata = NULL;
+        sn_status status = SN_OK;
+        SN_TRY(self->locate(self, id, &location, err));
+        if (!sn_str_equal(location, known_location))
+            status = sn_metadata_read(self->storage, location, self->env->budget, &metadata, err);
+        free(location);
+        if (metadata)
+            *out = sn_table_new(id, metadata, self->storage);
+        if (status != SN_NOT_FOUND)
+            return status;
+    }
+    return sn_context(err, SN_CORRUPT, "the catalog points at a metadata file that is missing");
+}
+
+sn_status sn_pointer_check(const sn_table *base, const char *location, sn_error *err)
+{
+    if (sn_str_equal(location, base->metadata_location))
+        return SN_OK;
+    return sn_fail(err, SN_CONFLICT, "another writer committed first");
+}
+
+/* Saves writing a file that cannot win. The swap checks again. */
+static sn_status check_not_stale(sn_pointer_catalog *self, const sn_table *base, sn_error *err)
+{
+    char *location;
+    SN_TRY(self->locate(self, &base->id, &location, err));
+    sn_status status = sn_pointer_check(base, location, err);
+    free(location);
+    return status;
+}
+
+static sn_status swap_once(sn_pointer_catalog *self, const sn_table *base, const sn_metadata *next,
+                           sn_error *err)
+{
+    sn_status outcome = self->swap(self, base, next, err);
+    sn_error problem;
+    if (outcome == SN_COMMIT_UNKNOWN) { /* P3 */
+        char *location = NULL;
+        if (self->locate(self, &base->id, &location, &problem) == SN_OK &&
+            strcmp(location, next->file_location) == 0)
+            outcome = SN_OK;
+        free(location);
+    } else if (outcome != SN_OK) { /* P4 */
+        bool removed;
+        if (self->storage->ops->remove(self->storage, &next->file_location, 1, &removed,
+                                       &problem) != SN_OK)
+            sn_log(self->env, SN_LOG_DEBUG, "left an unused metadata file: %s", problem.message);
+    }
+    return outcome;
+}
+
+sn_status sn_pointer_commit(sn_catalog *catalog, const sn_table *base, const json_t *change,
+                            sn_table **out, sn_error *err)
+{
+    sn_pointer_catalog *self = (sn_pointer_catalog *)catalog;
+    SN_TRY(sn_metadata_check(base->metadata, json_object_get(change, "requirements"), err));
+    SN_TRY(check_not_stale(self, base, err));
+
+    sn_next_metadata next = {0};
+    sn_metadata *metadata = NULL;
+    sn_status status;
+    SN_CHECK(sn_metadata_apply(base->metadata, json_object_get(change, "updates"),
+                               sn_clock_now_ms(self->env->clock), &next, err));
+    /* What we could not load ourselves is never published. */
+    SN_CHECK(sn_metadata_from_json(next.json, next.location, self->env->budget, &metadata, err));
+    SN_CHECK(sn_next_metadata_write(&next, self->storage, self->env->budget, err)); /* P1 */
+    SN_CHECK(swap_once(self, base, metadata, err));
+
+    *out = sn_table_new(&base->id, metadata, self->storage);
+    const char *trim =
+        sn_json_string(metadata->properties, "write.metadata.delete-after-commit.enabled", "");
+    if (strcasecmp(trim, "true") == 0) {
+        (*out)->trimmed_files = next.trimmed;
+        next.trimmed = (sn_strings){0};
+    }
+    metadata = NULL;
+done:
+    sn_metadata_free(metadata);
+    sn_next_metadata_clear(&next);
+    return status;
+}
+
+bool sn_parameters_mean_iceberg(const json_t *parameters)
+{
+    return strcasecmp(sn_json_string(parameters, "table_type", ""), "iceberg") == 0;
+}
+
+sn_status sn_pointer_from_parameters(const json_t *parameters, const char **location, sn_error *err)
+{
+    if (!sn_parameters_mean_iceberg(parameters))
+        return sn_fail(err, SN_NOT_FOUND, "it is not an Iceberg table");
+    *location = sn_catalog_property(parameters, "metadata_location", NULL);
+    return *location
+               ? SN_OK
+               : sn_fail(err, SN_CORRUPT, "its entry in the catalog has no metadata_location");
+}
