@@ -38,6 +38,7 @@ typedef struct sn_task {
     /* Every schema of the table. The first is the one to write; then the newest come first. */
     const sn_schema *const *schemas;
     size_t schema_count;
+    int32_t last_column_id; /* An input with a greater field id is refused. */
     /* At least the specs of the inputs and the output. */
     const sn_partition_spec *const *specs;
     size_t spec_count;

@@ -1,0 +1,145 @@
+#include "rewrite/task.h"
+
+void sn_task_result_init(sn_task_result *result, sn_budget *budget)
+{
+    *result = (sn_task_result){.arena.budget = budget};
+}
+
+void sn_task_result_clear(sn_task_result *result)
+{
+    for (size_t i = 0; i < result->move_count; i++)
+        sn_roaring_clear(&result->moves[i].deleted);
+    SN_VEC_CLEAR(&result->outputs);
+    sn_strings_clear(&result->created);
+    sn_arena_clear(&result->arena);
+    sn_task_result_init(result, result->arena.budget);
+}
+
+bool sn_task_result_locate(const sn_task_result *result, size_t input, int64_t position,
+                           size_t *output, int64_t *output_position)
+{
+    SN_ASSERT(input < result->move_count);
+    const sn_row_move *move = &result->moves[input];
+    if (position < 0 || position >= move->row_count ||
+        sn_roaring_contains(&move->deleted, (uint64_t)position))
+        return false;
+
+    int64_t row =
+        move->first_row + position - (int64_t)sn_roaring_rank(&move->deleted, (uint64_t)position);
+    size_t index = 0;
+    for (; index + 1 < result->outputs.count && row >= result->outputs.items[index].record_count;
+         index++)
+        row -= result->outputs.items[index].record_count;
+    *output = index;
+    *output_position = row;
+    return true;
+}
+
+/* The deleted positions are a portable 64-bit Roaring bitmap, in hexadecimal. */
+static sn_status append_move(const sn_row_move *move, json_t *moves, sn_error *err)
+{
+    sn_buffer bitmap = {.budget = move->deleted.budget};
+    sn_status status = sn_roaring_write64(&move->deleted, &bitmap, err);
+    if (status == SN_OK) {
+        sn_text hex = {0};
+        sn_text_hex(&hex, sn_buffer_slice(&bitmap));
+        json_array_append_new(moves,
+                              json_pack("{s:I, s:s}", "row_count", (json_int_t)move->row_count,
+                                        "deleted", sn_text_str(&hex)));
+        sn_text_clear(&hex);
+    }
+    sn_buffer_clear(&bitmap);
+    return status;
+}
+
+sn_status sn_task_result_to_json(const sn_task_result *result, json_t **out, sn_error *err)
+{
+    json_t *json = json_object();
+    json_t *outputs = sn_json_ensure_array(json, "outputs");
+    for (size_t i = 0; i < result->outputs.count; i++)
+        json_array_append_new(outputs, sn_data_file_to_json(&result->outputs.items[i]));
+    json_t *created = sn_json_ensure_array(json, "created");
+    for (size_t i = 0; i < result->created.count; i++)
+        json_array_append_new(created, json_string(result->created.items[i]));
+    sn_json_set_int(json, "input_rows", result->input_rows);
+    sn_json_set_int(json, "deleted_rows", result->deleted_rows);
+    sn_json_set_int(json, "spliced_bytes", result->step_bytes.spliced);
+    sn_json_set_int(json, "remapped_bytes", result->step_bytes.remapped);
+    sn_json_set_int(json, "recoded_bytes", result->step_bytes.recoded);
+
+    json_t *moves = sn_json_ensure_array(json, "moves");
+    sn_status status = SN_OK;
+    for (size_t i = 0; status == SN_OK && i < result->move_count; i++)
+        status = append_move(&result->moves[i], moves, err);
+    *out = status == SN_OK ? json_incref(json) : NULL;
+    json_decref(json);
+    return status;
+}
+
+static sn_status parse_move(const json_t *json, sn_row_move *out, sn_error *err)
+{
+    const char *hex;
+    SN_TRY(sn_json_need_i64(json, "row_count", &out->row_count, err));
+    SN_TRY(sn_json_need_string(json, "deleted", &hex, err));
+
+    sn_status status;
+    sn_buffer bitmap = {.budget = out->deleted.budget};
+    SN_CHECK(sn_buffer_resize(&bitmap, strlen(hex) / 2, 1, err));
+    for (size_t i = 0; i < bitmap.size; i++) {
+        int high = sn_hex_digit(hex[2 * i]), low = sn_hex_digit(hex[2 * i + 1]);
+        if (high < 0 || low < 0)
+            SN_CHECK(sn_fail(err, SN_CORRUPT, "the deleted positions are not hexadecimal"));
+        bitmap.data[i] = (uint8_t)(high << 4 | low);
+    }
+    sn_cursor in = sn_cursor_of(sn_buffer_slice(&bitmap));
+    SN_CHECK(sn_roaring_read64(&out->deleted, &in, err));
+    if (out->row_count < 0 || sn_roaring_end(&out->deleted) > (uint64_t)out->row_count)
+        status = sn_fail(err, SN_CORRUPT, "a deleted position lies past the end of its input");
+done:
+    sn_buffer_clear(&bitmap);
+    return status;
+}
+
+static sn_status parse_moves(const json_t *list, sn_task_result *result, sn_error *err)
+{
+    result->move_count = json_array_size(list);
+    result->moves = SN_ARENA_NEW(&result->arena, sn_row_move, result->move_count);
+    int64_t row = 0;
+    for (size_t i = 0; i < result->move_count; i++) {
+        sn_row_move *move = &result->moves[i];
+        *move = (sn_row_move){.first_row = row, .deleted.budget = result->arena.budget};
+        SN_TRY(parse_move(json_array_get(list, i), move, err));
+        int64_t kept = move->row_count - (int64_t)sn_roaring_cardinality(&move->deleted);
+        if (__builtin_add_overflow(row, kept, &row))
+            return sn_fail(err, SN_CORRUPT, "it has too many rows");
+    }
+    return SN_OK;
+}
+
+static sn_status parse_result(const json_t *json, sn_task_result *result, sn_error *err)
+{
+    const json_t *list = json_object_get(json, "created");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *path = json_string_value(json_array_get(list, i));
+        if (!path)
+            return sn_fail(err, SN_CORRUPT, "a created path is not a string");
+        sn_strings_add(&result->created, path);
+    }
+    list = json_object_get(json, "outputs");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        sn_data_file file;
+        SN_TRY(sn_data_file_from_json(&result->arena, json_array_get(list, i), &file, err));
+        SN_VEC_PUSH(&result->outputs, file);
+    }
+    SN_TRY(sn_json_need_i64(json, "input_rows", &result->input_rows, err));
+    SN_TRY(sn_json_need_i64(json, "deleted_rows", &result->deleted_rows, err));
+    SN_TRY(sn_json_need_i64(json, "spliced_bytes", &result->step_bytes.spliced, err));
+    SN_TRY(sn_json_need_i64(json, "remapped_bytes", &result->step_bytes.remapped, err));
+    SN_TRY(sn_json_need_i64(json, "recoded_bytes", &result->step_bytes.recoded, err));
+    return parse_moves(json_object_get(json, "moves"), result, err);
+}
+
+sn_status sn_task_result_from_json(const json_t *json, sn_task_result *result, sn_error *err)
+{
+    return sn_context(err, parse_result(json, result, err), "reading a rewrite's result");
+}
