@@ -2,7 +2,10 @@
 #ifndef SN_NET_AWS_H
 #define SN_NET_AWS_H
 
+#include "net/credential_cache.h"
 #include "net/http.h"
+
+#define SN_AWS_DEFAULT_REGION "us-east-1"
 
 /* Thread-safe. Credentials are found when first needed, and renewed before they expire. */
 typedef struct sn_aws sn_aws;
@@ -18,6 +21,12 @@ typedef struct sn_aws sn_aws;
  */
 SN_MUST_USE sn_status sn_aws_open(const sn_env *env, const json_t *properties, const char *scope,
                                   sn_aws **out, sn_error *err);
+
+/* For vended keys: `reloader`, which may be NULL, supplies the next ones. */
+SN_MUST_USE sn_status sn_aws_open_vended(const sn_env *env, const json_t *properties,
+                                         const char *scope, const sn_reloader *reloader,
+                                         sn_aws **out, sn_error *err);
+
 void sn_aws_close(sn_aws *aws);
 
 /* From the property `region`, the environment or the profile. NULL if none says. */
@@ -28,6 +37,20 @@ const char *sn_aws_region(const sn_aws *aws);
  * $AWS_ENDPOINT_URL, or https://SERVICE.REGION.amazonaws.com (or its partition's domain).
  */
 char *sn_aws_endpoint(const char *service, const char *region);
+
+/* The value of one of those variables, or NULL. */
+const char *sn_aws_chosen_endpoint(const char *service);
+
+/* Whether `name` could be a region's, and so is safe to put in a host name. */
+bool sn_aws_is_region(const char *name);
+
+/* Empty strings if the reply is no error in AWS's XML or JSON form. */
+typedef struct sn_aws_error {
+    char code[64];
+    char detail[512]; /* The code and the message, for sn_http_fail. */
+} sn_aws_error;
+
+sn_aws_error sn_aws_error_of(const sn_http_reply *reply);
 
 /* One request's use of the credentials. Initialise the first three members and zero the rest. */
 typedef struct sn_aws_call {

@@ -33,4 +33,23 @@ SN_MUST_USE sn_status sn_credential_cache_get(sn_credential_cache *cache, json_t
  */
 bool sn_credential_cache_renew(sn_credential_cache *cache, const json_t *credential);
 
+/* Fetches properties anew from whoever vends them. The caller owns `*out`. */
+typedef struct sn_reloader {
+    sn_status (*reload)(void *context, json_t **out, sn_error *err);
+    void *context;
+} sn_reloader;
+
+/* The properties that a fetch function makes credentials from. Its owner releases `properties`. */
+typedef struct sn_credential_source {
+    json_t *properties;
+    sn_reloader reloader; /* Zero if the properties never change. */
+    bool used;
+} sn_credential_source;
+
+/* Copies `properties`, which may be NULL, as may `reloader`. */
+sn_credential_source sn_credential_source_of(const json_t *properties, const sn_reloader *reloader);
+
+/* A fetch function starts with this. Every call but the first reloads the properties. */
+SN_MUST_USE sn_status sn_credential_source_update(sn_credential_source *source, sn_error *err);
+
 #endif

@@ -25,7 +25,7 @@ void sn_http_headers_clear(sn_http_headers *headers);
 
 /* Zero means the default. Strings are copied. */
 typedef struct sn_http_options {
-    const char *ca_file;          /* PEM file or folder; default $SSL_CERT_FILE or the system's. */
+    const char *ca_file;          /* PEM file or folder, trusted beside the system's. */
     const char *client_cert_file; /* With its key, unless `client_key_file` is set. */
     const char *client_key_file;
     const char *proxy;          /* Default: $https_proxy, $no_proxy and their kin. "" for none. */
@@ -37,7 +37,8 @@ typedef struct sn_http_options {
 /*
  * Reads `ssl.cabundle`, `ssl.client.cert`, `ssl.client.key`, and for a `service` such as "s3" or
  * "rest", SERVICE`.proxy-uri`, `.connect-timeout`, `.request-timeout` (both in seconds) and
- * `.max-retries`. `*out` borrows from `properties`, which may be NULL.
+ * `.max-retries`. The CA defaults to $AWS_CA_BUNDLE or $SSL_CERT_FILE. `*out` borrows from
+ * `properties`, which may be NULL.
  */
 SN_MUST_USE sn_status sn_http_options_parse(const json_t *properties, const char *service,
                                             sn_http_options *out, sn_error *err);
@@ -75,7 +76,7 @@ typedef struct sn_http_request {
 
     /*
      * For commits. The request is never repeated once it may have had an effect (only after a
-     * failure to connect, a 429, or at `judge`'s word), and is not interrupted in flight.
+     * failure to connect, a 429, or a 4xx at `judge`'s word), and is not interrupted in flight.
      */
     bool at_most_once;
     /* For releasing something: it gets one attempt even after the job was cancelled. */
@@ -96,12 +97,16 @@ typedef struct sn_http_request {
     void *context;
 } sn_http_request;
 
+/* Replaces the URL, taking ownership of `url`. */
+void sn_http_request_set_url(sn_http_request *request, char *url);
+
 /* Frees the URL and the headers. */
 void sn_http_request_clear(sn_http_request *request);
 
 /*
  * SN_OK means that the server answered, with whatever status. Otherwise the message names the
- * endpoint and the cause. Either way `reply->in_doubt` is set, and the caller clears `reply`.
+ * endpoint and the cause. Either way `reply->in_doubt` is set, and the caller clears `reply`. If an
+ * error's body quotes a credential of the request, that is blotted out.
  */
 SN_MUST_USE sn_status sn_http_send(sn_http *http, const sn_http_request *request,
                                    sn_http_reply *reply, sn_error *err);

@@ -27,6 +27,9 @@ void sn_url_add_param(sn_text *params, const char *name, const char *value);
 /* Takes the next pair off the front of `*query`, still encoded. False when none is left. */
 bool sn_url_next_param(sn_slice *query, sn_slice *name, sn_slice *value);
 
+/* Whether a header, parameter or member of this name holds a credential. */
+bool sn_is_secret_name(sn_slice name);
+
 /* Returned by value, so that it can be an argument to printf. */
 typedef struct sn_redacted {
     char text[400];
