@@ -23,7 +23,7 @@ install: all
 	cmake --install build --prefix "$(PREFIX)"
 
 bench: all
-	$(PYTHON) bench/run.py $(ARGS)
+	@scripts/bench $(ARGS)
 
 test: lint test-release test-unit test-fuzz test-interop
 

@@ -1,0 +1,1 @@
+"""Each module is a suite: a dict CASES of name -> function(bench)."""
