@@ -59,7 +59,7 @@ void sn_delete_index_find(sn_delete_index *index, const sn_live_file *const *dat
 
 /* Appends each delete that applies to none of the data files. */
 void sn_delete_index_find_unused(sn_delete_index *index, const sn_live_file *const *data,
-                                 size_t count, sn_live_file_list *out);
+                                 size_t count, sn_delete_kinds kinds, sn_live_file_list *out);
 
 sn_position_load sn_delete_index_position_load(sn_delete_index *index, const sn_live_file *data);
 

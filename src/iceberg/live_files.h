@@ -58,7 +58,7 @@ typedef struct sn_live_manifest {
 typedef struct sn_live_files {
     int64_t snapshot_id;     /* Or SN_NO_SNAPSHOT. */
     int64_t sequence_number; /* The snapshot's. */
-    sn_live_file_list data;
+    sn_live_file_list data;  /* From the last manifest to the first, so roughly oldest first. */
     sn_live_file_list deletes;
     size_t partition_count; /* Above the index of every partition here. */
     sn_manifest_list list;
@@ -88,6 +88,15 @@ SN_MUST_USE sn_status sn_live_files_load(sn_live_cache *cache, const sn_metadata
                                          sn_storage *storage, const sn_snapshot *snapshot,
                                          sn_live_files **out, sn_error *err);
 
+/* `entry` is valid during the call. */
+typedef sn_status (*sn_live_entry_fn)(void *context, const sn_live_file *file,
+                                      const sn_manifest_entry *entry, sn_error *err);
+
+/* Reads manifest `index` of `files` again, to visit its live entries with their packed metrics. */
+SN_MUST_USE sn_status sn_live_files_reread(const sn_live_files *files, size_t index,
+                                           const sn_metadata *metadata, sn_manifest_reader *reader,
+                                           sn_live_entry_fn visit, void *context, sn_error *err);
+
 /* Adds an owner. Each owner calls sn_live_files_free. */
 sn_live_files *sn_live_files_share(sn_live_files *files);
 void sn_live_files_free(sn_live_files *files);
@@ -99,7 +108,7 @@ void sn_live_files_free(sn_live_files *files);
 size_t sn_live_files_find(const sn_live_files *files, const char *path, sn_optional content_offset,
                           const sn_live_file **out);
 
-/* The entry for a file of another snapshot. NULL unless there is just one, equally old. */
+/* The entry for a file of another snapshot. NULL unless there is one, equally old. */
 const sn_live_file *sn_live_files_same(const sn_live_files *files, const sn_live_file *file);
 
 static inline bool sn_live_file_is_vector(const sn_live_file *file)

@@ -10,7 +10,7 @@ typedef struct sn_rewrite_scope {
     const char *branch;
     const char *where; /* A predicate on partitions: see iceberg/filter.h. */
     int64_t commit_timeout_ms;
-    int64_t commit_interval_ms; /* How long finished groups wait for others to share a commit. */
+    int64_t commit_size_bytes; /* Groups share a commit until their input comes to this. */
 } sn_rewrite_scope;
 
 /* A member that is 0 takes its default. */

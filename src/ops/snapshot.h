@@ -25,6 +25,9 @@ SN_MUST_USE sn_status sn_branch_open(sn_branch *branch, sn_session *session, con
 /* Brings `files` in line with the session's table, reading only manifests that are new. */
 SN_MUST_USE sn_status sn_branch_follow(sn_branch *branch, sn_error *err);
 
+/* The partition of a file that need not be live. The session's table must have its spec. */
+const sn_live_partition *sn_branch_partition(sn_branch *branch, const sn_data_file *file);
+
 void sn_branch_close(sn_branch *branch);
 
 typedef struct sn_added_file {

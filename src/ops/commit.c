@@ -1,0 +1,244 @@
+/*
+ * C1. Every attempt is built against metadata loaded after the previous attempt was rejected.
+ * C2. A change is never sent again while an earlier copy may still apply.
+ * C3. Only finding the change in the table proves anything. A reload that lacks it does not, as the
+ *     request may still be in flight.
+ * C4. A rejection is checked too: a proxy may have sent the request twice, and passed on the answer
+ *     to the second.
+ * C5. Nothing that fails after a commit changes its outcome.
+ */
+#include "ops/commit.h"
+
+#include "ops/discard.h"
+
+/* Short waits, because a busy writer leaves only short gaps. */
+#define FIRST_BACKOFF_MS 4
+#define LONGEST_BACKOFF_MS 500
+
+#define UNKNOWN_CHECKS 5
+#define FIRST_UNKNOWN_WAIT_MS 100
+#define LONGEST_UNKNOWN_WAIT_MS 2000
+
+sn_status sn_session_open(sn_session *session, const sn_op *op, int64_t commit_timeout_ms,
+                          sn_error *err)
+{
+    *session = (sn_session){
+        .op = op,
+        .commit_timeout_ms = commit_timeout_ms ? commit_timeout_ms : SN_DEFAULT_COMMIT_TIMEOUT_MS,
+    };
+    SN_TRY(sn_catalog_load_table(op->catalog, op->table_id, &session->start, err));
+    session->table = session->start;
+    return SN_OK;
+}
+
+static void adopt(sn_session *session, sn_table *table)
+{
+    if (session->table != session->start)
+        sn_table_free(session->table);
+    session->table = table;
+}
+
+sn_status sn_session_refresh(sn_session *session, sn_error *err)
+{
+    sn_table *fresh;
+    SN_TRY(sn_catalog_load_if_changed(session->op->catalog, session->op->table_id,
+                                      session->table->metadata_location, &fresh, err));
+    if (!fresh)
+        return SN_OK;
+    const char *uuid = session->start->metadata->uuid;
+    if (uuid && !sn_str_equal(uuid, fresh->metadata->uuid)) {
+        sn_table_free(fresh);
+        return sn_fail(err, SN_NOT_FOUND, "the table was dropped, and another has taken its name");
+    }
+    adopt(session, fresh);
+    return SN_OK;
+}
+
+void sn_session_abandon(sn_session *session, const char *path)
+{
+    sn_strings_add(&session->abandoned, path);
+}
+
+static void discard_or_warn(const sn_session *session, sn_discard_kind kind,
+                            const sn_strings *paths, const char *what)
+{
+    sn_discard_result result;
+    sn_error err;
+    if (paths->count &&
+        sn_discard(session->op, session->start->metadata, kind, paths, &result, &err) != SN_OK)
+        sn_receipt_warn(session->op->receipt, "%s were left for remove-orphans: %s", what,
+                        err.message);
+}
+
+void sn_session_close(sn_session *session)
+{
+    discard_or_warn(session, SN_DISCARD_UNCOMMITTED, &session->abandoned, "uncommitted files");
+    sn_strings_clear(&session->abandoned);
+    adopt(session, NULL);
+    sn_table_free(session->start);
+    session->start = NULL;
+}
+
+static json_t *append_object(json_t *array, const char *key, const char *value)
+{
+    json_t *object = json_pack("{s:s}", key, value);
+    json_array_append_new(array, object);
+    return object;
+}
+
+json_t *sn_change_require(sn_change *change, const char *type)
+{
+    return append_object(change->requirements, "type", type);
+}
+
+json_t *sn_change_update(sn_change *change, const char *action)
+{
+    return append_object(change->updates, "action", action);
+}
+
+void sn_change_require_ref(sn_change *change, const sn_metadata *metadata, const char *name)
+{
+    const sn_ref *ref = sn_metadata_ref(metadata, name);
+    json_t *requirement = sn_change_require(change, "assert-ref-snapshot-id");
+    sn_json_set_text(requirement, "ref", name);
+    json_object_set_new(requirement, "snapshot-id",
+                        ref ? json_integer(ref->snapshot_id) : json_null());
+}
+
+static void set_if_present(json_t *object, const char *key, sn_optional number)
+{
+    if (number.present)
+        sn_json_set_int(object, key, number.value);
+}
+
+void sn_change_move_branch(sn_change *change, const sn_metadata *metadata, const char *name,
+                           int64_t snapshot_id)
+{
+    json_t *update = sn_change_update(change, "set-snapshot-ref");
+    sn_json_set_text(update, "ref-name", name);
+    sn_json_set_text(update, "type", "branch");
+    sn_json_set_int(update, "snapshot-id", snapshot_id);
+    const sn_ref *ref = sn_metadata_ref(metadata, name);
+    if (ref) {
+        set_if_present(update, "min-snapshots-to-keep", ref->min_snapshots_to_keep);
+        set_if_present(update, "max-snapshot-age-ms", ref->max_snapshot_age_ms);
+        set_if_present(update, "max-ref-age-ms", ref->max_ref_age_ms);
+    }
+}
+
+/* The metadata files that a commit to the session's table could push out of the log. */
+static void list_trimmable(const sn_session *session, sn_strings *out)
+{
+    const sn_metadata *metadata = session->table->metadata;
+    const sn_catalog *catalog = session->op->catalog;
+    bool wanted, allowed;
+    sn_error ignored;
+    /* A REST server writes the metadata files, and trims them itself. */
+    if (catalog->traits.no_file_deletion || strcmp(catalog->type, "rest") == 0 ||
+        sn_property_bool(metadata->properties, "write.metadata.delete-after-commit.enabled", false,
+                         &wanted, &ignored) != SN_OK ||
+        sn_property_bool(metadata->properties, "gc.enabled", true, &allowed, &ignored) != SN_OK ||
+        !wanted || !allowed)
+        return;
+    for (size_t i = 0; i < metadata->previous_file_count; i++)
+        sn_strings_add(out, metadata->previous_files[i]);
+}
+
+static bool has_landed(sn_session *session, const sn_change_source *source)
+{
+    sn_error ignored;
+    return sn_session_refresh(session, &ignored) == SN_OK &&
+           source->landed(source->context, session->table);
+}
+
+static sn_status settle_unknown(sn_session *session, const sn_change_source *source, sn_error *err)
+{
+    for (int check = 0; check < UNKNOWN_CHECKS; check++) {
+        sn_error ignored;
+        int64_t wait_ms = sn_backoff_ms(check, FIRST_UNKNOWN_WAIT_MS, LONGEST_UNKNOWN_WAIT_MS);
+        if (check > 0 && sn_env_sleep(session->op->env, wait_ms, &ignored) != SN_OK)
+            break;
+        if (has_landed(session, source))
+            return SN_OK;
+    }
+    return sn_fail(err, SN_COMMIT_UNKNOWN,
+                   "the commit may or may not have been applied, so its files were kept; the table "
+                   "is valid either way, and it is safe to run again: %s",
+                   err->message);
+}
+
+static sn_status send(sn_session *session, const sn_change_source *source, const sn_change *change,
+                      sn_error *err)
+{
+    json_t *request =
+        json_pack("{s:O, s:O}", "requirements", change->requirements, "updates", change->updates);
+    sn_table *next = NULL;
+    sn_json_add_int(session->op->receipt, "commit_attempts", 1);
+    sn_status status = sn_catalog_commit(session->op->catalog, session->table, request, &next, err);
+    json_decref(request);
+    if (next)
+        adopt(session, next);
+    return status == SN_COMMIT_UNKNOWN ? settle_unknown(session, source, err) : status;
+}
+
+/* `*sent` tells the catalog's SN_CONFLICT from the source's. */
+static sn_status attempt(sn_session *session, const sn_change_source *source, sn_strings *trimmable,
+                         bool *sent, sn_error *err)
+{
+    sn_change change = {json_array(), json_array()};
+    const char *uuid = session->table->metadata->uuid;
+    if (uuid)
+        sn_json_set_text(sn_change_require(&change, "assert-table-uuid"), "uuid", uuid);
+    sn_status status = source->build(source->context, session->table, &change, err);
+    *sent = status == SN_OK && json_array_size(change.updates) > 0;
+    if (*sent) {
+        sn_strings_clear(trimmable);
+        list_trimmable(session, trimmable);
+        status = send(session, source, &change, err);
+    }
+    json_decref(change.requirements);
+    json_decref(change.updates);
+    return status;
+}
+
+static sn_status retry(sn_session *session, const sn_change_source *source, sn_strings *trimmable,
+                       bool *sent, sn_error *err)
+{
+    const sn_env *env = session->op->env;
+    int64_t started_ms = sn_monotonic_ms();
+    SN_TRY(sn_session_refresh(session, err));
+    for (int attempts = 1;; attempts++) {
+        SN_TRY(sn_env_poll(env, err));
+        sn_status status = attempt(session, source, trimmable, sent, err);
+        if (status != SN_CONFLICT || !*sent)
+            return status;
+
+        sn_error rejection = *err;
+        sn_log(env, SN_LOG_DEBUG, "commit attempt %d was rejected: %s", attempts, err->message);
+        int64_t wait_ms = sn_backoff_ms(attempts - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
+        SN_TRY(sn_env_sleep(env, wait_ms, err));
+        SN_TRY(sn_session_refresh(session, err));
+        if (source->landed(source->context, session->table))
+            return SN_OK; /* C4 */
+        if (sn_monotonic_ms() - started_ms >= session->commit_timeout_ms)
+            return sn_fail(err, SN_CONFLICT,
+                           "other writers won all %d commit attempts in %s; run again, or raise "
+                           "--commit-timeout (%s)",
+                           attempts, sn_format_duration(session->commit_timeout_ms).text,
+                           rejection.message);
+    }
+}
+
+sn_status sn_commit(sn_session *session, const sn_change_source *source, bool *committed,
+                    sn_error *err)
+{
+    SN_ASSERT(!session->op->dry_run);
+    sn_strings trimmable = {0};
+    bool sent = false;
+    sn_status status = retry(session, source, &trimmable, &sent, err);
+    *committed = status == SN_OK && sent;
+    if (*committed)
+        discard_or_warn(session, SN_DISCARD_OLD_METADATA, &trimmable, "old metadata files");
+    sn_strings_clear(&trimmable);
+    return status;
+}
