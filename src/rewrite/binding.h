@@ -70,6 +70,9 @@ void sn_binder_free(sn_binder *binder);
 SN_MUST_USE sn_status sn_binder_bind(sn_binder *binder, const sn_pq_footer *footer,
                                      sn_file_origin origin, sn_bound_file *out, sn_error *err);
 
+/* Whether `leaf` is a lineage column whose nulls take a value from the manifest entry. */
+bool sn_bound_inherits(const sn_bound_file *file, size_t leaf);
+
 /*
  * The input's leaf whose pages and statistics in this row group are, as they stand, those of the
  * layout's `leaf`; else SN_NO_LEAF. Ask this before splicing, rather than looking at `match`: a

@@ -39,6 +39,11 @@ SN_MUST_USE sn_status sn_layout_keep_shredding(sn_layout *layout, sn_arena *aren
 SN_MUST_USE sn_status sn_layout_of_fields(sn_arena *arena, const sn_field *const *fields,
                                           size_t count, sn_layout *out, sn_error *err);
 
+static inline const sn_field *sn_layout_node_field(const sn_layout *layout, const sn_pq_node *node)
+{
+    return layout->node_fields[node - layout->schema.nodes];
+}
+
 /* The field that a leaf stores, or the variant that it is a part of. */
 const sn_field *sn_layout_leaf_field(const sn_layout *layout, size_t leaf);
 
