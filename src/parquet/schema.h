@@ -94,6 +94,12 @@ typedef struct sn_pq_node {
     uint8_t rep_level;
 } sn_pq_node;
 
+/* NULL if there is none. */
+static inline const sn_pq_node *sn_pq_first_child(const sn_pq_node *node)
+{
+    return node->child_count ? node + 1 : NULL;
+}
+
 /* How a leaf's values compare. */
 typedef enum sn_pq_order {
     SN_PQ_UNORDERED, /* No bounds are read or written: INT96, intervals, geometry and the like. */

@@ -29,4 +29,8 @@ SN_MUST_USE sn_status sn_bound_reader_begin(sn_bound_reader *reader, const sn_bo
 SN_MUST_USE sn_status sn_bound_reader_next(sn_bound_reader *reader, size_t max_rows,
                                            sn_pq_batch *out, sn_error *err);
 
+/* Passes over the next `row_count` rows, which the row group must have. */
+SN_MUST_USE sn_status sn_bound_reader_skip(sn_bound_reader *reader, int64_t row_count,
+                                           sn_error *err);
+
 #endif

@@ -5,8 +5,9 @@
  */
 #include "rewrite/column_match.h"
 
-#include "rewrite/unshred.h"
+#include "rewrite/shredding.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #define NO_ID (-1)
@@ -344,9 +345,8 @@ static void link_alike(walk *w, const sn_pq_node *out, const sn_pq_node *in)
 static sn_status match_variant(walk *w, const sn_pq_node *out, const sn_pq_node *in, sn_error *err)
 {
     const sn_field *field = field_of(w, out);
-    sn_variant_parts ours, theirs;
-    SN_TRY(sn_variant_parts_of(out, &ours, err));
-    SN_TRY(sn_context(err, sn_variant_parts_of(in, &theirs, err), "column \"%s\"", field->path));
+    SN_TRY(sn_context(err, sn_variant_check(in, err), "column \"%s\"", field->path));
+    sn_variant_parts ours = sn_variant_parts_of(out), theirs = sn_variant_parts_of(in);
     if (sn_same_shredding(out, in)) {
         link_alike(w, out, in);
         return SN_OK;
