@@ -6,7 +6,12 @@
 #define SHORT_STRING_MAX_BYTES 63
 
 /* The low two bits of a value's first byte. */
-enum { PRIMITIVE, SHORT_STRING, OBJECT, ARRAY };
+enum {
+    PRIMITIVE,
+    SHORT_STRING,
+    OBJECT,
+    ARRAY
+};
 
 size_t sn_variant_number(sn_variant_numbers numbers, size_t index)
 {

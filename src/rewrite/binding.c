@@ -38,11 +38,8 @@ static void describe_shape(const sn_pq_schema *schema, const sn_file_origin *ori
     for (size_t i = 0; i < schema->node_count; i++) {
         const sn_pq_node *node = &schema->nodes[i];
         const sn_pq_logical *logical = &node->logical;
-        int32_t numbers[] = {(int32_t)node->child_count,
-                             node->has_field_id ? node->field_id : -1,
-                             node->type_length,
-                             logical->precision,
-                             logical->scale};
+        int32_t numbers[] = {(int32_t)node->child_count, node->has_field_id ? node->field_id : -1,
+                             node->type_length, logical->precision, logical->scale};
         uint8_t codes[] = {(uint8_t)node->type,    (uint8_t)node->repetition,
                            (uint8_t)logical->kind, (uint8_t)logical->unit,
                            logical->is_utc,        logical->is_signed,

@@ -62,8 +62,8 @@ static sn_status prepare(sn_bound_reader *reader, const sn_chunk_source *source,
     const sn_leaf_binding *binding = reader->binding;
     const sn_pq_footer *footer = reader->file.footer;
     if (binding->source != SN_NO_LEAF) {
-        bool needs_values = binding->match == SN_LEAF_UNSHREDDED ||
-                            binding->conversion.kind != SN_CONVERT_NOTHING;
+        bool needs_values =
+            binding->match == SN_LEAF_UNSHREDDED || binding->conversion.kind != SN_CONVERT_NOTHING;
         sn_pq_read_mode mode = needs_values ? SN_PQ_READ_VALUES : reader->mode;
         sn_chunk_source_begin(source, footer, row_group, binding->source,
                               binding->match == SN_LEAF_ABSENT ? SN_PQ_READ_INDICES : mode,
@@ -226,13 +226,7 @@ sn_status sn_bound_reader_next(sn_bound_reader *reader, size_t max_rows, sn_pq_b
 sn_status sn_bound_reader_skip(sn_bound_reader *reader, int64_t row_count, sn_error *err)
 {
     SN_ASSERT(row_count <= reader->end_row - reader->next_row);
-    if (reader->binding->match == SN_LEAF_UNSHREDDED) {
-        for (sn_pq_batch batch; row_count > 0; row_count -= (int64_t)batch.row_count)
-            SN_TRY(sn_bound_reader_next(reader, (size_t)row_count, &batch, err));
-        return SN_OK;
-    }
-    reader->next_row += row_count;
-    if (reader->binding->source == SN_NO_LEAF)
-        return SN_OK;
-    return name_column(reader, sn_pq_reader_skip(reader->pages, row_count, err), err);
+    for (sn_pq_batch batch; row_count > 0; row_count -= (int64_t)batch.row_count)
+        SN_TRY(sn_bound_reader_next(reader, (size_t)row_count, &batch, err));
+    return SN_OK;
 }

@@ -174,7 +174,8 @@ static sn_status fill(walk *w, const sn_pq_node *out, const sn_pq_node *parent,
             SN_TRY(fill(w, child, parent, value, err));
         return SN_OK;
     }
-    const json_t *entries = field->type.kind == SN_TYPE_MAP ? json_object_get(value, "keys") : value;
+    const json_t *entries =
+        field->type.kind == SN_TYPE_MAP ? json_object_get(value, "keys") : value;
     if (field->type.kind == SN_TYPE_VARIANT || !json_is_array(entries) || json_array_size(entries))
         return refuse(field, "its initial default is not supported: only an empty one is", err);
     return link_absent(w, out, parent, out->def_level, err);
@@ -241,7 +242,8 @@ static sn_status list_children(const walk *w, const sn_field *owner, column in, 
 /* The spec puts a partition value after a column with the id, but before one found by name. */
 static bool partition_overrides(const walk *w, const column *child)
 {
-    int32_t index = has_own_id(child->node) ? -1 : sn_identity_partition_index(w->origin, child->id);
+    int32_t index =
+        has_own_id(child->node) ? -1 : sn_identity_partition_index(w->origin, child->id);
     return index >= 0 && w->origin->file->partition[index].kind != SN_VALUE_NULL;
 }
 

@@ -83,9 +83,8 @@ static bool plan_float(const sn_pq_node *from, const sn_pq_node *to, sn_conversi
     if (from->type == to->type)
         return true;
     out->kind = SN_CONVERT_FLOAT;
-    return from->type == SN_PQ_FLOAT ||
-           (from->type == SN_PQ_FIXED && from->type_length == 2 &&
-            from->logical.kind == SN_PQ_FLOAT16);
+    return from->type == SN_PQ_FLOAT || (from->type == SN_PQ_FIXED && from->type_length == 2 &&
+                                         from->logical.kind == SN_PQ_FLOAT16);
 }
 
 static bool plan_bytes(const sn_pq_node *from, const sn_pq_node *to, sn_conversion *out)
@@ -186,8 +185,8 @@ static void rescale(const sn_conversion *conversion, sn_int128 *values, size_t c
             values[i] *= conversion->multiplier;
     if (conversion->divisor > 1)
         for (size_t i = 0; i < count; i++)
-            values[i] = (values[i] - (values[i] < 0 ? conversion->divisor - 1 : 0)) /
-                        conversion->divisor;
+            values[i] =
+                (values[i] - (values[i] < 0 ? conversion->divisor - 1 : 0)) / conversion->divisor;
 }
 
 static bool all_fit(const sn_pq_leaf *to, const sn_int128 *values, size_t count)
@@ -244,7 +243,8 @@ static float half_to_float(const uint8_t *stored)
     int exponent = stored[1] >> 2 & 0x1f, fraction = (stored[1] & 3) << 8 | stored[0];
     float magnitude = fraction ? NAN : INFINITY;
     if (exponent < 0x1f)
-        magnitude = ldexpf((float)(exponent ? fraction | 0x400 : fraction), SN_MAX(exponent, 1) - 25);
+        magnitude =
+            ldexpf((float)(exponent ? fraction | 0x400 : fraction), SN_MAX(exponent, 1) - 25);
     return stored[1] & 0x80 ? -magnitude : magnitude;
 }
 

@@ -34,7 +34,7 @@ typedef struct column_reader {
 typedef struct worker {
     sn_compressor *compressor;
     SN_VEC(column_reader) readers;
-    sn_buffer hashes; /* One for each row in the window. */
+    sn_buffer hashes;   /* One for each row in the window. */
     checksum totals[2]; /* Of inputs, then outputs. */
 } worker;
 
@@ -80,9 +80,8 @@ static void chain_batch(const sn_pq_leaf *leaf, const sn_pq_batch *batch, uint64
 static column_reader *reader_at(const verifier *v, worker *w, size_t index)
 {
     while (w->readers.count <= index)
-        SN_VEC_PUSH(&w->readers,
-                    (column_reader){sn_bound_reader_new(w->compressor, v->env->budget),
-                                    sn_pq_reader_new(w->compressor, v->env->budget)});
+        SN_VEC_PUSH(&w->readers, (column_reader){sn_bound_reader_new(w->compressor, v->env->budget),
+                                                 sn_pq_reader_new(w->compressor, v->env->budget)});
     return &w->readers.items[index];
 }
 

@@ -19,8 +19,8 @@ sn_variant_parts sn_variant_parts_of(const sn_pq_node *group)
 static sn_variant_type unannotated_type(sn_pq_type type)
 {
     static const sn_variant_type types[SN_PQ_GROUP + 1] = {
-        [SN_PQ_BOOLEAN] = SN_VARIANT_TRUE, [SN_PQ_INT32] = SN_VARIANT_INT32,
-        [SN_PQ_INT64] = SN_VARIANT_INT64,  [SN_PQ_FLOAT] = SN_VARIANT_FLOAT,
+        [SN_PQ_BOOLEAN] = SN_VARIANT_TRUE,  [SN_PQ_INT32] = SN_VARIANT_INT32,
+        [SN_PQ_INT64] = SN_VARIANT_INT64,   [SN_PQ_FLOAT] = SN_VARIANT_FLOAT,
         [SN_PQ_DOUBLE] = SN_VARIANT_DOUBLE, [SN_PQ_BYTE_ARRAY] = SN_VARIANT_BINARY};
     return types[type];
 }
