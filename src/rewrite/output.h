@@ -1,0 +1,42 @@
+/*
+ * rewrite/output.h: turns one partition's column chunks, however they were built, into data files.
+ * One thread at a time.
+ */
+#ifndef SN_REWRITE_OUTPUT_H
+#define SN_REWRITE_OUTPUT_H
+
+#include "parquet/writer.h"
+#include "rewrite/destination.h"
+
+/* Initialise the first three members; they must outlive it. */
+typedef struct sn_partition_output {
+    const sn_destination *destination;
+    const sn_value *partition; /* A tuple of the destination's spec. */
+    sn_task_result *result;    /* Finished files join its `outputs` and `created`. */
+
+    char *path; /* Of the open file. NULL if there is none. */
+    sn_output *file;
+    sn_pq_writer *writer;
+} sn_partition_output;
+
+/* Gives up the open file, if any. The output stays usable. */
+void sn_partition_output_discard(sn_partition_output *self);
+
+/* Of the open file; 0 if there is none. */
+int64_t sn_partition_output_size_bytes(const sn_partition_output *self);
+
+/*
+ * Ask between row groups: whether to finish the open file before the next one. Both sizes are
+ * estimates: of that row group, and of all that is left, which includes it.
+ */
+bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_bytes,
+                                 int64_t remaining_bytes);
+
+/* As sn_pq_writer_add_chunk. Opens a file if none is open. */
+SN_MUST_USE sn_status sn_partition_output_add(sn_partition_output *self, const sn_pq_chunk *chunk,
+                                              sn_error *err);
+
+/* Makes the open file, if any, durable, reads its footer back, and adds it to the result. */
+SN_MUST_USE sn_status sn_partition_output_finish(sn_partition_output *self, sn_error *err);
+
+#endif
