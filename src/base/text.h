@@ -31,6 +31,9 @@ void sn_text_clear(sn_text *text);
 bool sn_starts_with(const char *text, const char *prefix);
 bool sn_ends_with(const char *text, const char *suffix);
 
+/* Turns ASCII capitals to lower case in place, and returns `text`. */
+char *sn_lower(char *text);
+
 /* Either may be NULL; two NULLs are equal. */
 bool sn_str_equal(const char *a, const char *b);
 

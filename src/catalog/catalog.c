@@ -1,8 +1,10 @@
 #include "catalog/catalog.h"
 
+#include "base/text.h"
 #include "catalog/backend.h"
 #include "catalog/sql.h"
 #include "net/database.h"
+#include "net/settings.h"
 
 #include <strings.h>
 
@@ -14,14 +16,29 @@ static const struct {
     open_fn open;
     bool needs_uri;
 } backends[] = {
-    {"sql", sn_sql_catalog_open, true},
-    {"jdbc", sn_sql_catalog_open, true},
+    {"sql", sn_sql_catalog_open, true},    {"jdbc", sn_sql_catalog_open, true},
+    {"rest", sn_rest_catalog_open, true},  {"hive", sn_hive_catalog_open, true},
+    {"glue", sn_glue_catalog_open, false},
 };
 
-const char *sn_catalog_property(const json_t *properties, const char *key, const char *fallback)
+sn_catalog_traits sn_catalog_traits_for(const json_t *properties)
 {
-    const char *value = sn_json_string(properties, key, "");
-    return *value ? value : fallback;
+    if (strcasecmp(sn_json_string(properties, "nessie.is-nessie-catalog", ""), "true") == 0)
+        return (sn_catalog_traits){
+            .no_file_deletion = "other Nessie branches may use the table's files; use Nessie's GC",
+            .no_helper_refs = "Nessie keeps no tags or branches within a table",
+        };
+    /* A table bucket is reached by its ARN, or as a catalog that is federated into Glue. */
+    const char *warehouse = sn_json_string(properties, "warehouse", "");
+    if (strstr(warehouse, ":s3tables:") || strstr(warehouse, "s3tablescatalog/") ||
+        strstr(sn_json_string(properties, "glue.id", ""), "s3tablescatalog/") ||
+        sn_str_equal(sn_json_string(properties, "rest.signing-name", NULL), "s3tables"))
+        return (sn_catalog_traits){
+            .no_file_deletion = "S3 Tables deletes unreferenced files itself",
+            .no_helper_refs = "a tag or branch stops the snapshot management of S3 Tables",
+            .self_maintaining = "S3 Tables compacts tables itself unless that is turned off",
+        };
+    return (sn_catalog_traits){0};
 }
 
 static bool has_scheme(const char *uri, const char *scheme)
@@ -42,9 +59,9 @@ sn_status sn_catalog_open(const sn_env *env, const char *name, const json_t *pro
                           sn_catalog **out, sn_error *err)
 {
     *out = NULL;
-    const char *uri = sn_catalog_property(properties, "uri", NULL);
+    const char *uri = sn_setting(properties, "uri");
     const char *type =
-        sn_catalog_property(properties, "type", uri ? sn_catalog_type_for_uri(uri) : NULL);
+        sn_either(sn_setting(properties, "type"), uri ? sn_catalog_type_for_uri(uri) : NULL);
     if (!type)
         return sn_fail(err, SN_INVALID,
                        "the catalog's URI must start with sqlite:///, postgresql://, http://, "
@@ -123,9 +140,9 @@ void sn_table_free(sn_table *table)
 {
     if (!table)
         return;
-    if (table->owns_storage)
+    if (table->grant)
         sn_storage_close(table->storage);
-    sn_strings_clear(&table->trimmed_files);
+    json_decref(table->grant);
     free(table->metadata_location);
     sn_metadata_free(table->metadata);
     sn_table_id_clear(&table->id);

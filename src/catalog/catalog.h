@@ -21,10 +21,10 @@ typedef struct sn_table {
     /* For this table's files, with any credentials that the catalog vends. Valid while the table
      * is: another version of the table may have another. */
     sn_storage *storage;
-    bool owns_storage;
-    /* Only in a commit's result: metadata files that left the log, if the table asks for those to
-     * be deleted and the catalog does not do it. */
-    sn_strings trimmed_files;
+    bool access_is_vended; /* The catalog supplies credentials or signatures for the files. */
+
+    /* Private. What a REST catalog said about reaching this table; if set, `storage` is its own. */
+    json_t *grant;
 } sn_table;
 
 /* What a catalog forbids. Each is NULL, or the reason as a sentence for a receipt. */
@@ -57,6 +57,7 @@ struct sn_catalog {
     const char *name;
     const char *endpoint; /* Where it is, without credentials. With `name`, it identifies it. */
     sn_catalog_traits traits;
+    const char *arn; /* If IAM guards it: Glue's up to the account, or a table bucket's. Or NULL. */
 };
 
 /*

@@ -2,9 +2,8 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "catalog/backend.h"
+#include "net/settings.h"
 
-#include <ctype.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,16 +17,9 @@ typedef struct settings {
     char *default_name; /* PyIceberg's `default-catalog`. */
 } settings;
 
-static char *lower(char *text)
-{
-    for (char *at = text; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return text;
-}
-
 static json_t *catalog_entry(settings *all, const char *name)
 {
-    char *key = lower(sn_strdup(name));
+    char *key = sn_lower(sn_strdup(name));
     if (!json_object_get(all->catalogs, key))
         json_object_set_new_nocheck(all->catalogs, key, json_object());
     json_t *entry = json_object_get(all->catalogs, key);
@@ -50,7 +42,7 @@ static void flatten(json_t *mapping, const char *prefix, bool fold_case, json_t 
     {
         char *key = sn_strf("%s%s%s", prefix, *prefix ? "." : "", name);
         if (fold_case)
-            lower(key);
+            sn_lower(key);
         sn_text text = {0};
         for (size_t i = 0; i < json_array_size(value); i++)
             if (json_is_string(json_array_get(value, i)))
@@ -147,7 +139,7 @@ static char *key_from_variable(const char *start, const char *end)
             sn_text_append(&key, *at == '_' ? "-" : at, 1);
         }
     }
-    return lower(sn_text_take(&key));
+    return sn_lower(sn_text_take(&key));
 }
 
 static void add_variable(settings *all, const char *variable)
@@ -192,9 +184,9 @@ static const char *implied_name(const settings *all, const sn_catalog_request *r
 /* NULL if the properties do not locate a catalog. */
 static const char *type_of(const json_t *properties)
 {
-    const char *uri = sn_catalog_property(properties, "uri", NULL);
+    const char *uri = sn_setting(properties, "uri");
     const char *type = uri ? sn_catalog_type_for_uri(uri) : NULL;
-    type = sn_catalog_property(properties, "type", uri && !type ? "unknown" : type);
+    type = sn_either(sn_setting(properties, "type"), uri && !type ? "unknown" : type);
     return type && strcasecmp(type, "jdbc") == 0 ? "sql" : type;
 }
 
@@ -246,7 +238,7 @@ static sn_status choose(const settings *all, const sn_catalog_request *request, 
         return sn_fail(err, SN_INVALID, "--catalog and --uri cannot be empty");
     const char *flag_type = type_of(flags);
     const char *name = request->name ? request->name : implied_name(all, request, flag_type);
-    char *key = lower(sn_strdup(name ? name : ""));
+    char *key = sn_lower(sn_strdup(name ? name : ""));
     json_t *configured = json_object_get(all->catalogs, key);
     free(key);
 

@@ -1,16 +1,13 @@
 /*
  * P1. The new metadata file is complete, durable and uniquely named before anything points at it.
  * P2. The pointer moves only from the file that the change was applied to.
- * P3. The swap is tried once. If its answer is lost, finding our file proves success, but not
- *     finding it proves nothing: the request may still be on its way.
- * P4. We take back the file that we have just written only after a definite refusal.
+ * P3. The swap is tried once. We take back the file that we have just written only after a definite
+ *     refusal: a request whose answer was lost may still be on its way.
  */
 #include "catalog/pointer.h"
 
 #include "base/text.h"
 #include "iceberg/update.h"
-
-#include <strings.h>
 
 /* Writers that delete old metadata files can remove one between our two reads. */
 #define MAX_LOAD_ATTEMPTS 3
@@ -35,6 +32,11 @@ sn_status sn_pointer_load_table(sn_catalog *catalog, const sn_table_id *id,
     return sn_context(err, SN_CORRUPT, "the catalog points at a metadata file that is missing");
 }
 
+sn_pointer_catalog *sn_pointer_catalog_of(sn_catalog *catalog)
+{
+    return catalog->ops->load_table == sn_pointer_load_table ? (sn_pointer_catalog *)catalog : NULL;
+}
+
 sn_status sn_pointer_check(const sn_table *base, const char *location, sn_error *err)
 {
     if (sn_str_equal(location, base->metadata_location))
@@ -56,14 +58,8 @@ static sn_status swap_once(sn_pointer_catalog *self, const sn_table *base, const
                            sn_error *err)
 {
     sn_status outcome = self->swap(self, base, next, err);
-    sn_error problem;
-    if (outcome == SN_COMMIT_UNKNOWN) { /* P3 */
-        char *location = NULL;
-        if (self->locate(self, &base->id, &location, &problem) == SN_OK &&
-            strcmp(location, next->file_location) == 0)
-            outcome = SN_OK;
-        free(location);
-    } else if (outcome != SN_OK) { /* P4 */
+    if (outcome != SN_OK && outcome != SN_COMMIT_UNKNOWN) { /* P3 */
+        sn_error problem;
         bool removed;
         if (self->storage->ops->remove(self->storage, &next->file_location, 1, &removed,
                                        &problem) != SN_OK)
@@ -90,30 +86,9 @@ sn_status sn_pointer_commit(sn_catalog *catalog, const sn_table *base, const jso
     SN_CHECK(swap_once(self, base, metadata, err));
 
     *out = sn_table_new(&base->id, metadata, self->storage);
-    const char *trim =
-        sn_json_string(metadata->properties, "write.metadata.delete-after-commit.enabled", "");
-    if (strcasecmp(trim, "true") == 0) {
-        (*out)->trimmed_files = next.trimmed;
-        next.trimmed = (sn_strings){0};
-    }
     metadata = NULL;
 done:
     sn_metadata_free(metadata);
     sn_next_metadata_clear(&next);
     return status;
-}
-
-bool sn_parameters_mean_iceberg(const json_t *parameters)
-{
-    return strcasecmp(sn_json_string(parameters, "table_type", ""), "iceberg") == 0;
-}
-
-sn_status sn_pointer_from_parameters(const json_t *parameters, const char **location, sn_error *err)
-{
-    if (!sn_parameters_mean_iceberg(parameters))
-        return sn_fail(err, SN_NOT_FOUND, "it is not an Iceberg table");
-    *location = sn_catalog_property(parameters, "metadata_location", NULL);
-    return *location
-               ? SN_OK
-               : sn_fail(err, SN_CORRUPT, "its entry in the catalog has no metadata_location");
 }

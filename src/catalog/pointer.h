@@ -29,15 +29,10 @@ SN_MUST_USE sn_status sn_pointer_load_table(sn_catalog *catalog, const sn_table_
 SN_MUST_USE sn_status sn_pointer_commit(sn_catalog *catalog, const sn_table *base,
                                         const json_t *change, sn_table **out, sn_error *err);
 
+/* NULL if the catalog is of another kind. */
+sn_pointer_catalog *sn_pointer_catalog_of(sn_catalog *catalog);
+
 /* SN_CONFLICT unless the pointer, now at `location`, is still at `base`. */
 SN_MUST_USE sn_status sn_pointer_check(const sn_table *base, const char *location, sn_error *err);
-
-/*
- * Reads the pointer from a table's parameters in Hive's convention, which Glue shares. The result
- * is borrowed. SN_NOT_FOUND for a table of another format.
- */
-SN_MUST_USE sn_status sn_pointer_from_parameters(const json_t *parameters, const char **location,
-                                                 sn_error *err);
-bool sn_parameters_mean_iceberg(const json_t *parameters);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "catalog/pointer.h"
 #include "net/database.h"
+#include "net/settings.h"
 
 typedef struct sql_catalog {
     sn_pointer_catalog pointer;
@@ -232,11 +233,12 @@ static sn_status open_catalog(const sn_env *env, const char *name, const json_t 
     sn_db_options options = {
         .create = create,
         .reconnect = true,
-        .user = sn_catalog_property(properties, "jdbc.user", NULL),
-        .password = sn_catalog_property(properties, "jdbc.password", NULL),
+        .user = sn_setting(properties, "jdbc.user"),
+        .password = sn_setting(properties, "jdbc.password"),
     };
     sn_status status;
-    SN_CHECK(sn_db_open(env, sn_catalog_property(properties, "uri", ""), &options, &self->db, err));
+    SN_CHECK(
+        sn_db_open(env, sn_either(sn_setting(properties, "uri"), ""), &options, &self->db, err));
     if (create) {
         SN_CHECK(create_layout(self->db, err));
         self->name = sn_strdup(name);

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 const sn_command *const sn_commands[] = {
+    &sn_command_connect,
     &sn_command_runs,
     NULL,
 };

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 
+extern const sn_command sn_command_connect;
 extern const sn_command sn_command_runs;
 
 /* In the order of the help text. Ends with NULL. */

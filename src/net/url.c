@@ -1,5 +1,7 @@
 #include "net/url.h"
 
+#include "base/alloc.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -29,6 +31,14 @@ sn_url sn_url_split(const char *url)
     if (*at == '?')
         parts.query = sn_slice_of(at + 1, strcspn(at + 1, "#"));
     return parts;
+}
+
+char *sn_url_resolve(const char *base, const char *reference)
+{
+    if (sn_starts_with(reference, "http://") || sn_starts_with(reference, "https://"))
+        return sn_strdup(reference);
+    return sn_strf("%s%s%s", base, sn_ends_with(base, "/") ? "" : "/",
+                   reference + strspn(reference, "/"));
 }
 
 void sn_url_encode(sn_text *out, const char *text)

@@ -14,6 +14,9 @@ typedef struct sn_url {
 
 sn_url sn_url_split(const char *url);
 
+/* `reference` if it is an HTTP URL itself, else that path below `base`. The caller frees it. */
+char *sn_url_resolve(const char *base, const char *reference);
+
 /* Appends `text` with all but RFC 3986's unreserved characters escaped, or also keeping '/'. */
 void sn_url_encode(sn_text *out, const char *text);
 void sn_url_encode_path(sn_text *out, const char *path);
