@@ -2,6 +2,7 @@
 #ifndef SN_CATALOG_REST_CLIENT_H
 #define SN_CATALOG_REST_CLIENT_H
 
+#include "base/text.h"
 #include "catalog/rest_auth.h"
 #include "catalog/table_id.h"
 
