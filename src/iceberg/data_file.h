@@ -15,6 +15,13 @@ static inline sn_optional sn_some(int64_t value)
     return (sn_optional){true, value};
 }
 
+/* An object's integer member. An absent value is left out. */
+sn_optional sn_optional_from_json(const json_t *object, const char *key);
+void sn_optional_to_json(json_t *object, const char *key, sn_optional number);
+
+/* Like sn_arena_copy, but a NULL `data` stays NULL. */
+sn_slice sn_optional_bytes_copy(sn_arena *arena, sn_slice bytes);
+
 typedef enum sn_file_content {
     SN_CONTENT_DATA,
     SN_CONTENT_POSITION_DELETES, /* A deletion vector, if the format is Puffin. */
