@@ -1,6 +1,7 @@
 #include "iceberg/manifest_format.h"
 
-#include <ctype.h>
+#include "codec/avro_name.h"
+
 #include <strings.h>
 
 #define INT "\"int\""
@@ -113,24 +114,6 @@ static void append_record(sn_text *out, const char *name, const field_definition
     sn_text_puts(out, "]}");
 }
 
-/* Java's escapes: "1x" becomes "_1x", and "a.b" becomes "a_x2Eb", by UTF-16 code units. */
-static void append_avro_name(sn_text *out, const char *name)
-{
-    if (!*name || isdigit((unsigned char)*name))
-        sn_text_putc(out, '_');
-    for (const char *at = name; *at;) {
-        uint32_t c = (uint8_t)*at;
-        size_t length = sn_utf8_decode(sn_slice_str(at), &c);
-        at += SN_MAX(length, 1);
-        if (c < 0x80 && (isalnum((int)c) || c == '_'))
-            sn_text_putc(out, (char)c);
-        else if (c < 0x10000)
-            sn_text_printf(out, "_x%X", c);
-        else
-            sn_text_printf(out, "_x%X_x%X", 0xd800 + ((c - 0x10000) >> 10), 0xdc00 + (c & 0x3ff));
-    }
-}
-
 /* Each fixed has a name of its own, as not every reader follows references to named types. */
 static void append_fixed(sn_text *out, const sn_partition_field *field)
 {
@@ -182,16 +165,15 @@ static void append_partition_record(sn_text *out, const sn_partition_spec *spec)
     begin_record(out, "r102");
     for (size_t i = 0; i < spec->field_count; i++) {
         const sn_partition_field *field = &spec->fields[i];
-        sn_text name = {0};
+        const char *name = sn_avro_name(&names.arena, field->name);
+        while (sn_map_find(&names, sn_slice_str(name)))
+            name = sn_arena_strf(&names.arena, "%s_", name);
+        sn_map_put(&names, sn_slice_str(name), NULL);
         sn_text type = {0};
-        append_avro_name(&name, field->name);
-        while (sn_map_find(&names, sn_slice_of(name.data, name.size)))
-            sn_text_putc(&name, '_');
-        sn_map_put(&names, sn_slice_of(name.data, name.size), NULL);
         append_partition_type(&type, field);
 
-        begin_field(out, sn_text_str(&name), field->id, sn_text_str(&type), true);
-        if (strcmp(sn_text_str(&name), field->name) != 0) {
+        begin_field(out, name, field->id, sn_text_str(&type), true);
+        if (strcmp(name, field->name) != 0) {
             json_t *original = sn_json_text(field->name);
             char *quoted = json_dumps(original, JSON_ENCODE_ANY);
             sn_text_printf(out, ",\"iceberg-field-name\":%s", quoted);
@@ -199,7 +181,6 @@ static void append_partition_record(sn_text *out, const sn_partition_spec *spec)
             json_decref(original);
         }
         sn_text_putc(out, '}');
-        sn_text_clear(&name);
         sn_text_clear(&type);
     }
     sn_text_puts(out, "]}");
