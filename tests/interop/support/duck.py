@@ -25,6 +25,10 @@ class Duck:
     def rows(self, query, *parameters):
         return arrow_rows(self.connection.execute(query, parameters).to_arrow_table())
 
+    def scan(self, name):
+        """What stands for a table, as it is now, in a FROM clause."""
+        location = self.lake.table(name).metadata_location.replace("'", "''")
+        return f"iceberg_scan('{location}')"
+
     def table_rows(self, name, where="true", columns="*"):
-        location = self.lake.table(name).metadata_location
-        return self.rows(f"SELECT {columns} FROM iceberg_scan(?) WHERE {where}", location)
+        return self.rows(f"SELECT {columns} FROM {self.scan(name)} WHERE {where}")

@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 
 _SHOWN_ROWS = 5
+_PLAIN_TYPES = {int, str, bytes, type(None)}
 
 
 def arrow_rows(table):
@@ -21,6 +22,8 @@ def arrow_rows(table):
 
 def canonical(value):
     """A hashable form that is the same whichever engine's client returned the value."""
+    if type(value) in _PLAIN_TYPES:
+        return value
     match value:
         case float():
             return ("float", repr(value))

@@ -11,6 +11,7 @@ from support import deps
 ICEBERG_VERSION = "1.12.0"
 SQLITE_DRIVER = "org.xerial:sqlite-jdbc:3.46.1.3"
 JARS = [f"org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{ICEBERG_VERSION}", SQLITE_DRIVER]
+_VECTORIZATION = "spark.sql.iceberg.vectorization.enabled"
 
 # Starts fastest and burns the least CPU on short runs.
 LIGHT_JVM_OPTIONS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
@@ -89,8 +90,13 @@ class Spark:
             self.session.sql(statement)
 
     def rows(self, query, vectorized=True):
-        self.session.conf.set("spark.sql.iceberg.vectorization.enabled", str(vectorized).lower())
-        return [tuple(row) for row in self.session.sql(query).collect()]
+        """Spark reads row by row anyway if the query selects a nested column."""
+        if not vectorized:
+            self.session.conf.set(_VECTORIZATION, "false")
+        try:
+            return [tuple(row) for row in self.session.sql(query).collect()]
+        finally:
+            self.session.conf.unset(_VECTORIZATION)
 
     def table_rows(self, name, where="true", columns="*", vectorized=True):
         return self.rows(f"SELECT {columns} FROM {name} WHERE {where}", vectorized)
