@@ -89,7 +89,7 @@ class Source:
         if self.deletes:
             count = sum(file.record_count for file in self.delete_files)
             size = megabytes(sum(file.file_size_in_bytes for file in self.delete_files))
-            text += f"; {count:,} deletes in {len(self.deletes):,} files, {size}"
+            text += f"; {count:,} deletes, {size}"
         return text + "."
 
     def read_into_page_cache(self):

@@ -14,7 +14,7 @@ def progress(text):
 
 
 def megabytes(size_bytes):
-    return f"{size_bytes / 1e6:,.0f} MB"
+    return f"{size_bytes / 1e6:,.{0 if size_bytes >= 1e7 else 2}f} MB"
 
 
 def mebibytes(size_bytes):
