@@ -36,6 +36,17 @@ static inline void *sn_map_get(const sn_map *map, sn_slice key)
     return entry ? entry->value : NULL;
 }
 
+/* For a map whose keys are addresses. */
+static inline sn_map_entry *sn_map_put_address(sn_map *map, const void *address, bool *added)
+{
+    return sn_map_put(map, sn_slice_of((const void *)&address, sizeof address), added);
+}
+
+static inline sn_map_entry *sn_map_find_address(const sn_map *map, const void *address)
+{
+    return sn_map_find(map, sn_slice_of((const void *)&address, sizeof address));
+}
+
 void sn_map_clear(sn_map *map);
 
 #endif

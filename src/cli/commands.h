@@ -4,7 +4,10 @@
 
 #include "cli/command.h"
 
+extern const sn_command sn_command_compact;
 extern const sn_command sn_command_connect;
+extern const sn_command sn_command_convert_deletes;
+extern const sn_command sn_command_rewrite_position_deletes;
 extern const sn_command sn_command_runs;
 
 /* In the order of the help text. Ends with NULL. */

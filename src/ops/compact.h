@@ -2,16 +2,8 @@
 #ifndef SN_OPS_COMPACT_H
 #define SN_OPS_COMPACT_H
 
-#include "base/units.h"
 #include "ops/op.h"
-
-/* What every operation that rewrites files takes. `{0}` is the whole of main, with defaults. */
-typedef struct sn_rewrite_scope {
-    const char *branch;
-    const char *where; /* A predicate on partitions: see iceberg/filter.h. */
-    int64_t commit_timeout_ms;
-    int64_t commit_size_bytes; /* Groups share a commit until their input comes to this. */
-} sn_rewrite_scope;
+#include "ops/scope.h"
 
 /* A member that is 0 takes its default. */
 typedef struct sn_compact_options {

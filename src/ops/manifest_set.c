@@ -117,17 +117,17 @@ static void add_new_files(build *self)
 
 static void add_removals(build *self)
 {
-    sn_map masks = {0}; /* Manifest identity to `removed`. */
+    sn_map masks = {0}; /* Live manifest to `removed`. */
     for (size_t i = 0; i < self->edit->removed.count; i++) {
         const sn_live_file *file = self->edit->removed.items[i];
-        sn_map_entry *entry = sn_map_put(&masks, sn_slice_str(file->manifest->identity), NULL);
+        sn_map_entry *entry = sn_map_put_address(&masks, file->manifest, NULL);
         if (!entry->value)
             entry->value = sn_calloc(file->manifest->file_count, sizeof(bool));
         ((bool *)entry->value)[file - file->manifest->files] = true;
     }
     for (size_t i = 0; i < self->head->list.count; i++) {
         const sn_live_manifest *live = self->head->manifests[i];
-        sn_map_entry *entry = sn_map_find(&masks, sn_slice_str(live->identity));
+        sn_map_entry *entry = sn_map_find_address(&masks, live);
         if (!entry)
             continue;
         SN_ASSERT(!self->is_replaced[i]);

@@ -121,7 +121,7 @@ static int64_t count_changed_partitions(sn_branch *branch, const sn_snapshot_edi
             const sn_data_file *file = edit->added.items[i - edit->removed.count].file;
             partition = sn_branch_partition(branch, file);
         }
-        sn_map_put(&changed, sn_slice_of(&partition->index, sizeof partition->index), NULL);
+        sn_map_put_address(&changed, partition, NULL);
     }
     int64_t count = (int64_t)changed.count;
     sn_map_clear(&changed);

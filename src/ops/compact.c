@@ -1,0 +1,334 @@
+/*
+ * R1. Rows out equal rows in less rows deleted, or the group fails.
+ * R2. New data files take the sequence number of the snapshot that they were made from. Every
+ *     equality delete committed since then is newer, and so goes on applying to their rows.
+ * R3. A position delete committed since then is translated to the new files, in the same commit.
+ * R4. Any other change to which deletes apply is a conflict.
+ */
+#include "ops/compact.h"
+
+#include "ops/compact_plan.h"
+#include "rewrite/position_deletes.h"
+#include "rewrite/rewrite.h"
+
+#include <inttypes.h>
+
+/* Each pass after the first merges the undersized files that several groups left in a partition. */
+#define MAX_PASSES 4
+
+typedef struct compaction {
+    sn_compact_rules rules;
+    bool verify_full;
+    sn_map written_partitions; /* By the pass at hand. */
+} compaction;
+
+static bool is_missized(const sn_compact_rules *rules, int64_t size_bytes)
+{
+    return size_bytes < rules->min_bytes || size_bytes > rules->max_bytes;
+}
+
+/* A rewrite for size that improves nothing would be planned again on every run. */
+static bool is_pointless(const sn_compact_rules *rules, const sn_group *group)
+{
+    const sn_task_result *result = &group->data;
+    if ((group->reason != sn_reason_small_files && group->reason != sn_reason_large_files) ||
+        result->deleted_rows > 0 || result->outputs.count != group->files.count)
+        return false;
+    for (size_t i = 0; i < result->outputs.count; i++)
+        if (!is_missized(rules, result->outputs.items[i].size_bytes))
+            return false;
+    return true;
+}
+
+/* R1, from the manifests' counts rather than the engine's. */
+static sn_status check_row_counts(const sn_group *group, sn_error *err)
+{
+    int64_t rows_in = 0, rows_out = 0, rows_deleted = group->data.deleted_rows;
+    for (size_t i = 0; i < group->base.data.count; i++)
+        rows_in += group->base.data.items[i]->record_count;
+    for (size_t i = 0; i < group->data.outputs.count; i++)
+        rows_out += group->data.outputs.items[i].record_count;
+    if (rows_out != rows_in - rows_deleted)
+        return sn_fail(err, SN_CORRUPT,
+                       "%" PRId64 " rows, %" PRId64 " of them deleted, became %" PRId64, rows_in,
+                       rows_deleted, rows_out);
+    return SN_OK;
+}
+
+static sn_status run_group(const sn_job *job, sn_group *group, const sn_env *env,
+                           size_t memory_bytes, sn_error *err)
+{
+    const compaction *self = job->context;
+    const sn_table *table = job->head.session.table;
+    sn_task_draft draft;
+    sn_task_draft_init(&draft, table->metadata, env->budget);
+    for (size_t i = 0; i < group->base.data.count; i++)
+        sn_task_draft_add_viewed(&draft, &group->base, i, group->entries[i]);
+    sn_task_draft_add_equality(&draft, &group->base.equality);
+
+    sn_task *task = &draft.task;
+    const sn_live_partition *partition = group->base.data.items[0]->partition;
+    task->repartition = group->migrates;
+    if (!group->migrates) {
+        task->spec_id = partition->spec_id;
+        task->partition = partition->tuple;
+        task->partition_count = partition->tuple_count;
+    }
+    task->target_file_bytes = self->rules.target_bytes;
+    task->min_file_bytes = self->rules.min_bytes;
+    task->max_file_bytes = self->rules.max_bytes;
+    task->verify_full = self->verify_full;
+    sn_status status = sn_rewrite(env, table->storage, task, memory_bytes, &group->data, err);
+    sn_task_draft_clear(&draft);
+    SN_TRY(status);
+
+    for (size_t i = 0; i < group->data.move_count; i++)
+        group->dropped[i] = &group->data.moves[i].deleted;
+    group->is_pointless = is_pointless(&self->rules, group);
+    return check_row_counts(group, err);
+}
+
+/* R4: a delete that is not the work's must reach the outputs just as it reaches the inputs. */
+static sn_status check_equality_deletes(const sn_group *group, sn_error *err)
+{
+    const sn_live_file_list *deletes = &group->drift.view.equality;
+    for (size_t i = 0; i < deletes->count; i++) {
+        const sn_live_file *file = deletes->items[i];
+        if (sn_live_files_same(group->base.snapshot, file))
+            continue;
+        if (file->sequence_number <= group->base.snapshot->sequence_number)
+            return sn_fail(err, SN_CONFLICT,
+                           "another writer added equality deletes that are too old to apply to the "
+                           "new files: %s",
+                           file->path);
+        if (group->migrates && !file->partition->unpartitioned)
+            return sn_fail(err, SN_CONFLICT,
+                           "another writer added equality deletes under the old partition spec: %s",
+                           file->path);
+    }
+    return SN_OK;
+}
+
+/* R4: migrated rows must not come under deletes that could not reach them where they were. */
+static sn_status check_new_partitions(sn_job *job, const sn_group *group, sn_error *err)
+{
+    sn_live_file_list deletes = {0};
+    for (size_t i = 0; i < group->data.outputs.count; i++) {
+        const sn_data_file *output = &group->data.outputs.items[i];
+        const sn_live_file moved = {.path = output->path,
+                                    .partition = sn_branch_partition(&job->head.branch, output),
+                                    .sequence_number = group->base.snapshot->sequence_number};
+        const sn_live_file *file = &moved;
+        sn_delete_index_find(job->head.index, &file, 1, SN_DELETES_BY_EQUALITY, SIZE_MAX, &deletes);
+    }
+    sn_status status = SN_OK;
+    for (size_t i = 0; i < deletes.count && status == SN_OK; i++)
+        if (!deletes.items[i]->partition->unpartitioned)
+            status = sn_fail(err, SN_CONFLICT,
+                             "another writer added equality deletes to a partition that rows are "
+                             "moving to: %s",
+                             deletes.items[i]->path);
+    SN_VEC_CLEAR(&deletes);
+    return status;
+}
+
+static sn_status translate_input(const sn_group *group, size_t input, sn_roaring *by_output,
+                                 sn_error *err)
+{
+    uint64_t positions[1024], from = 0;
+    for (;;) {
+        size_t count =
+            sn_roaring_extract(&group->drift.late[input], from, positions, SN_COUNT_OF(positions));
+        for (size_t i = 0; i < count; i++) {
+            size_t output;
+            int64_t position;
+            if (sn_task_result_locate(&group->data, input, (int64_t)positions[i], &output,
+                                      &position))
+                SN_TRY(sn_roaring_add(&by_output[output], (uint64_t)position, err));
+        }
+        if (count < SN_COUNT_OF(positions))
+            return SN_OK;
+        from = positions[count - 1] + 1;
+    }
+}
+
+/* R3 */
+static sn_status translate_deletes(sn_job *job, sn_group *group, sn_error *err)
+{
+    const sn_env *env = job->op->env;
+    const sn_table *table = job->head.session.table;
+    size_t output_count = group->data.outputs.count;
+    sn_roaring *by_output = sn_row_sets_new(output_count, env->budget);
+    sn_deleted_rows *rows = sn_calloc(output_count, sizeof *rows);
+    sn_task_draft draft;
+    sn_task_draft_init(&draft, table->metadata, env->budget);
+
+    sn_status status;
+    for (size_t i = 0; i < group->base.data.count; i++)
+        SN_CHECK(translate_input(group, i, by_output, err));
+    for (size_t i = 0; i < output_count; i++)
+        rows[i] = (sn_deleted_rows){&group->data.outputs.items[i], &by_output[i]};
+    sn_job_drop_deletes(job, group);
+    status = sn_position_deletes_write(env, table->storage, &draft.task, rows, output_count, true,
+                                       &group->deletes, err);
+done:
+    sn_task_draft_clear(&draft);
+    free(rows);
+    sn_row_sets_free(by_output, output_count);
+    return status;
+}
+
+static sn_status rebase_group(sn_job *job, sn_group *group, bool moved, sn_error *err)
+{
+    SN_TRY(check_equality_deletes(group, err));
+    if (group->migrates)
+        SN_TRY(check_new_partitions(job, group, err));
+    if (!moved)
+        return SN_OK;
+    if (group->data.move_count == 0)
+        return sn_fail(err, SN_CONFLICT,
+                       "another writer changed the deletes of rows that were being moved to other "
+                       "partitions");
+    return translate_deletes(job, group, err);
+}
+
+static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
+{
+    (void)job;
+    const sn_live_file_list *inputs = &group->drift.view.data;
+    for (size_t i = 0; i < inputs->count; i++) {
+        SN_VEC_PUSH(&edit->snapshot->removed, inputs->items[i]);
+        sn_map_put_address(&edit->free_of_position, inputs->items[i], NULL);
+        sn_map_put_address(&edit->free_of_equality, inputs->items[i], NULL);
+    }
+    int64_t sequence_number = group->base.snapshot->sequence_number; /* R2 */
+    for (size_t i = 0; i < group->data.outputs.count; i++)
+        SN_VEC_PUSH(&edit->snapshot->added,
+                    (sn_added_file){&group->data.outputs.items[i], sequence_number});
+    for (size_t i = 0; i < group->deletes.outputs.count; i++)
+        SN_VEC_PUSH(&edit->snapshot->added,
+                    (sn_added_file){&group->deletes.outputs.items[i], SN_SEQUENCE_INHERIT});
+}
+
+/* NULL makes the figures 0, so that a receipt has them even if there was no work. */
+static void add_figures(sn_receipt *receipt, bool dry_run, const sn_group *group)
+{
+    static const sn_group none = {0};
+    const sn_group *from = group ? group : &none;
+    int64_t rows = 0, added_bytes = 0, added_rows = 0, translated_rows = 0;
+    for (size_t i = 0; i < from->files.count; i++)
+        rows += from->files.items[i]->record_count;
+    sn_json_add_int(receipt, "rewritten_data_files", (int64_t)from->files.count);
+    sn_json_add_int(receipt, "rewritten_bytes", from->size_bytes);
+    sn_json_add_int(receipt, "rewritten_records", rows);
+    if (dry_run)
+        return;
+
+    for (size_t i = 0; i < from->data.outputs.count; i++) {
+        added_bytes += from->data.outputs.items[i].size_bytes;
+        added_rows += from->data.outputs.items[i].record_count;
+    }
+    for (size_t i = 0; i < from->deletes.outputs.count; i++)
+        translated_rows += from->deletes.outputs.items[i].record_count;
+    sn_json_add_int(receipt, "added_data_files", (int64_t)from->data.outputs.count);
+    sn_json_add_int(receipt, "added_bytes", added_bytes);
+    sn_json_add_int(receipt, "added_records", added_rows);
+    sn_json_add_int(receipt, "deleted_records", rows - added_rows);
+    sn_json_add_int(receipt, "translated_deletes", translated_rows);
+    json_t *steps = sn_json_ensure_object(receipt, "steps");
+    sn_json_add_int(steps, "spliced_bytes", from->data.step_bytes.spliced);
+    sn_json_add_int(steps, "remapped_bytes", from->data.step_bytes.remapped);
+    sn_json_add_int(steps, "recoded_bytes", from->data.step_bytes.recoded);
+}
+
+static void account_group(sn_job *job, const sn_group *group)
+{
+    compaction *self = job->context;
+    add_figures(job->op->receipt, job->op->dry_run, group);
+    if (job->op->dry_run)
+        sn_json_add_int(job->op->receipt, "estimated_data_files",
+                        sn_compact_expected_files(&self->rules, group->size_bytes));
+    for (size_t i = 0; i < group->data.outputs.count; i++)
+        sn_map_put_address(&self->written_partitions,
+                           sn_branch_partition(&job->head.branch, &group->data.outputs.items[i]),
+                           NULL);
+}
+
+static const sn_job_kind data_rewrite = {
+    .needs_metrics = true,
+    .applies_equality = true,
+    .run = run_group,
+    .rebase = rebase_group,
+    .edit = edit_group,
+    .account = account_group,
+};
+
+static sn_status run_passes(sn_job *job, compaction *self, sn_error *err)
+{
+    bool leaves_pieces;
+    SN_TRY(sn_compact_plan(job, &self->rules, NULL, &leaves_pieces, err));
+    SN_TRY(sn_job_run(job, err));
+
+    sn_compact_rules rules = self->rules;
+    rules.rewrite_all = rules.migrate_spec = false;
+    for (int pass = 1; pass < MAX_PASSES && leaves_pieces && !rules.only_deletes &&
+                       self->written_partitions.count && !job->has_shortfalls;
+         pass++) {
+        SN_TRY(sn_session_refresh(&job->head.session, err));
+        SN_TRY(sn_head_follow(&job->head, &self->written_partitions, err));
+        SN_TRY(sn_compact_plan(job, &rules, &self->written_partitions, &leaves_pieces, err));
+        sn_map_clear(&self->written_partitions);
+        if (job->queue.count)
+            SN_TRY(sn_job_run(job, err));
+    }
+    return SN_OK;
+}
+
+static char *explain_idleness(const sn_job *job, const sn_compact_rules *rules)
+{
+    const sn_live_file_list *data = &job->head.files->data;
+    bool selects_any = false;
+    for (size_t i = 0; i < data->count && !selects_any; i++)
+        selects_any = sn_head_selects(&job->head, data->items[i]);
+    if (!selects_any)
+        return sn_strdup(data->count ? "no partition matches --where" : "there are no data files");
+    if (rules->only_deletes)
+        return sn_strdup("there are no delete files to apply");
+    return sn_strf("no partition would gain: none has %" PRId64
+                   " files under %s that fit in fewer, "
+                   "a file that can be split below %s, or many deletes",
+                   SN_MAX(rules->min_input_files, 2), sn_format_size(rules->min_bytes).text,
+                   sn_format_size(rules->max_bytes).text);
+}
+
+static sn_status rewrite_data(const sn_op *op, const sn_compact_options *options, bool only_deletes,
+                              sn_error *err)
+{
+    compaction self = {.verify_full = options->verify_full};
+    char *idle_reason = NULL;
+    sn_job job;
+    sn_status status;
+    SN_CHECK(sn_job_open(&job, op, &options->scope, &data_rewrite, &self, err));
+    SN_CHECK(sn_compact_rules_make(options, job.head.session.table->metadata, &self.rules, err));
+    self.rules.only_deletes = only_deletes;
+    sn_json_set_int(op->receipt, "target_file_size_bytes", self.rules.target_bytes);
+    add_figures(op->receipt, op->dry_run, NULL);
+    SN_CHECK(run_passes(&job, &self, err));
+    idle_reason = explain_idleness(&job, &self.rules);
+
+done:
+    sn_job_close(&job, idle_reason);
+    sn_map_clear(&self.written_partitions);
+    free(idle_reason);
+    return status;
+}
+
+sn_status sn_compact(const sn_op *op, const sn_compact_options *options, sn_error *err)
+{
+    return rewrite_data(op, options, false, err);
+}
+
+sn_status sn_convert_deletes(const sn_op *op, const sn_compact_options *options, sn_error *err)
+{
+    return rewrite_data(op, options, true, err);
+}
