@@ -9,8 +9,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#define METADATA_TIMEOUT_MS SN_SECOND_MS
-#define METADATA_ATTEMPTS 2
 #define MAX_REGION_BYTES 63
 
 struct sn_aws {
@@ -181,12 +179,7 @@ sn_status sn_aws_open_vended(const sn_env *env, const json_t *properties, const 
     self->source = sn_credential_source_of(properties, reloader);
     self->cache = sn_credential_cache_new(fetch_credentials, self);
     self->network.sts = sn_http_new(env, &options);
-    self->network.metadata =
-        sn_http_new(env, &(sn_http_options){.ca_file = options.ca_file,
-                                            .proxy = "",
-                                            .connect_timeout_ms = METADATA_TIMEOUT_MS,
-                                            .stall_timeout_ms = 2 * METADATA_TIMEOUT_MS,
-                                            .max_attempts = METADATA_ATTEMPTS});
+    self->network.metadata = sn_http_new_for_metadata(env, options.ca_file);
     sn_status status = find_region(self, err);
     self->network.region = sn_either(self->region, SN_AWS_DEFAULT_REGION);
     if (status == SN_OK)
@@ -255,9 +248,8 @@ sn_aws_error sn_aws_error_of(const sn_http_reply *reply)
     json_t *json = NULL;
     if (sn_xml_parse(body, "ErrorResponse", &arena, &xml, &ignored) == SN_OK)
         xml = sn_xml_child(xml, "Error");
-    else if (sn_xml_parse(body, "Error", &arena, &xml, &ignored) != SN_OK &&
-             sn_json_parse(body, &json, &ignored) != SN_OK)
-        json = NULL;
+    else if (sn_xml_parse(body, "Error", &arena, &xml, &ignored) != SN_OK)
+        json = sn_http_reply_json(reply);
 
     const char *header = sn_either(sn_http_headers_get(&reply->headers, "X-Amzn-ErrorType"), "");
     const char *code = sn_xml_text(xml, "Code", sn_json_string(json, "__type", header));

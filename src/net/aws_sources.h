@@ -18,7 +18,7 @@ void sn_aws_sign_with(const json_t *credentials, const char *service, const char
 
 typedef struct sn_aws_network {
     sn_http *sts;
-    sn_http *metadata; /* Impatient, and never through a proxy. */
+    sn_http *metadata;
     const char *region;
 } sn_aws_network;
 

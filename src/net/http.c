@@ -49,6 +49,15 @@ sn_http *sn_http_new(const sn_env *env, const sn_http_options *options)
     return self;
 }
 
+sn_http *sn_http_new_for_metadata(const sn_env *env, const char *ca_file)
+{
+    return sn_http_new(env, &(sn_http_options){.ca_file = ca_file,
+                                               .proxy = "",
+                                               .connect_timeout_ms = SN_SECOND_MS,
+                                               .stall_timeout_ms = 2 * SN_SECOND_MS,
+                                               .max_attempts = 2});
+}
+
 void sn_http_free(sn_http *self)
 {
     if (self)
@@ -109,9 +118,7 @@ static sn_status attempt(sn_http *self, const sn_http_request *request, sn_http_
     sn_http_request copy = *request;
     copy.url = sn_strdup(request->url);
     copy.headers = (sn_http_headers){0};
-    for (size_t i = 0; i < request->headers.count; i++)
-        sn_http_headers_set(&copy.headers, request->headers.items[i].name,
-                            request->headers.items[i].value);
+    sn_http_headers_set_all(&copy.headers, &request->headers);
 
     sn_status status = request->prepare ? request->prepare(request->context, &copy, err) : SN_OK;
     if (status == SN_NOT_FOUND) /* A missing token file, say, must not read as a missing object. */

@@ -20,6 +20,10 @@ typedef SN_VEC(sn_http_header) sn_http_headers;
 
 /* Copies both, replacing any header of that name. Bad characters are refused when it is sent. */
 void sn_http_headers_set(sn_http_headers *headers, const char *name, const char *value);
+void sn_http_headers_setf(sn_http_headers *headers, const char *name, const char *fmt, ...)
+    SN_PRINTF(3, 4);
+void sn_http_headers_set_all(sn_http_headers *headers, const sn_http_headers *others);
+void sn_http_headers_remove(sn_http_headers *headers, const char *name);
 const char *sn_http_headers_get(const sn_http_headers *headers, const char *name); /* Or NULL. */
 void sn_http_headers_clear(sn_http_headers *headers);
 
@@ -45,6 +49,10 @@ SN_MUST_USE sn_status sn_http_options_parse(const json_t *properties, const char
 
 /* Connects to nothing yet. `options` may be NULL. `env` must outlive the client. */
 sn_http *sn_http_new(const sn_env *env, const sn_http_options *options);
+
+/* For a cloud's metadata service, which may not be there: impatient, and never through a proxy. */
+sn_http *sn_http_new_for_metadata(const sn_env *env, const char *ca_file);
+
 void sn_http_free(sn_http *http);
 
 /* Zero-initialise it, or as `{.body.budget = budget}`. It can be reused for another request. */
@@ -58,6 +66,9 @@ typedef struct sn_http_reply {
      */
     bool in_doubt;
 } sn_http_reply;
+
+/* The body, which the caller owns, or NULL if it is not JSON. */
+json_t *sn_http_reply_json(const sn_http_reply *reply);
 
 void sn_http_reply_clear(sn_http_reply *reply);
 

@@ -4,6 +4,9 @@
 #include "net/settings.h"
 #include "net/url.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #define MAX_TIMEOUT_SECONDS 86400
 #define MAX_RETRIES 100
 
@@ -25,6 +28,33 @@ void sn_http_headers_set(sn_http_headers *headers, const char *name, const char 
     } else {
         SN_VEC_PUSH(headers, (sn_http_header){sn_strdup(name), copy});
     }
+}
+
+void sn_http_headers_setf(sn_http_headers *headers, const char *name, const char *fmt, ...)
+{
+    char *value;
+    va_list args;
+    va_start(args, fmt);
+    SN_ASSERT(vasprintf(&value, fmt, args) >= 0);
+    va_end(args);
+    sn_http_headers_set(headers, name, value);
+    free(value);
+}
+
+void sn_http_headers_set_all(sn_http_headers *headers, const sn_http_headers *others)
+{
+    for (size_t i = 0; i < others->count; i++)
+        sn_http_headers_set(headers, others->items[i].name, others->items[i].value);
+}
+
+void sn_http_headers_remove(sn_http_headers *headers, const char *name)
+{
+    sn_http_header *header = find_header(headers, name);
+    if (!header)
+        return;
+    free(header->name);
+    free(header->value);
+    *header = headers->items[--headers->count];
 }
 
 const char *sn_http_headers_get(const sn_http_headers *headers, const char *name)
@@ -52,6 +82,13 @@ void sn_http_request_clear(sn_http_request *request)
 {
     sn_http_request_set_url(request, NULL);
     sn_http_headers_clear(&request->headers);
+}
+
+json_t *sn_http_reply_json(const sn_http_reply *reply)
+{
+    json_t *json;
+    sn_error ignored;
+    return sn_json_parse(sn_buffer_slice(&reply->body), &json, &ignored) == SN_OK ? json : NULL;
 }
 
 void sn_http_reply_clear(sn_http_reply *reply)
