@@ -100,6 +100,21 @@ static inline bool sn_thrift_next(sn_thrift_reader *reader, sn_thrift_field *fie
 #define SN_THRIFT_FIELDS(reader, field) \
     for (sn_thrift_field field = {0}; sn_thrift_next((reader), &(field));)
 
+/*
+ * For structs that are mostly integers: if the field is an i32 or i64 with an id below `count`,
+ * reads it into `numbers[id]` and returns true.
+ */
+static inline bool sn_thrift_number(sn_thrift_reader *reader, const sn_thrift_field *field,
+                                    int64_t *numbers, size_t count)
+{
+    if ((field->type != SN_THRIFT_I32 && field->type != SN_THRIFT_I64) ||
+        (size_t)field->id >= count)
+        return false;
+    numbers[field->id] =
+        field->type == SN_THRIFT_I32 ? sn_thrift_i32(reader) : sn_thrift_i64(reader);
+    return true;
+}
+
 void sn_thrift_skip(sn_thrift_reader *reader, const sn_thrift_field *field);
 
 /* Initialise as `{.out = buffer, .err = err}`, and look at `status` when done. */

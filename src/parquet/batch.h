@@ -48,6 +48,12 @@ static inline sn_slice sn_pq_batch_value(const sn_pq_leaf *leaf, const sn_pq_bat
  */
 sn_pq_batch sn_pq_batch_take(const sn_pq_leaf *leaf, sn_pq_batch *batch, size_t row_count);
 
+/* Writes the values, looked up if there are indices, to room for `value_count` of them. */
+void sn_pq_batch_copy_values(const sn_pq_leaf *leaf, const sn_pq_batch *batch, void *out);
+
+/* The size of the values in PLAIN encoding, but with a whole byte for a boolean. */
+size_t sn_pq_batch_plain_bytes(const sn_pq_leaf *leaf, const sn_pq_batch *batch);
+
 /* Room for the batches that the functions below make. Each use overwrites the last. */
 typedef struct sn_pq_scratch {
     sn_buffer def;
@@ -92,6 +98,10 @@ void sn_pq_column_clear(sn_pq_column *column);
 
 SN_MUST_USE sn_status sn_pq_column_append(sn_pq_column *column, const sn_pq_batch *batch,
                                           sn_error *err);
+
+/* Appends only the levels and counts, for a caller that keeps the values in its own form. */
+SN_MUST_USE sn_status sn_pq_column_append_levels(sn_pq_column *column, const sn_pq_batch *batch,
+                                                 sn_error *err);
 
 /* Valid until the column changes. */
 sn_pq_batch sn_pq_column_batch(const sn_pq_column *column);

@@ -15,8 +15,8 @@ void sn_pq_decoder_begin(sn_pq_decoder *decoder, const sn_pq_leaf *leaf, sn_code
 
 /*
  * Checks the page's CRC, if it has one, and decompresses it. A dictionary page becomes the chunk's
- * dictionary; a data page is then ready for sn_pq_decoder_next, and its body must stay valid
- * meanwhile. Data pages may be skipped, or left half read.
+ * dictionary; a data page is then ready for sn_pq_decoder_next. Neither borrows from the page.
+ * Data pages may be skipped, or left half read.
  */
 SN_MUST_USE sn_status sn_pq_decoder_load(sn_pq_decoder *decoder, const sn_pq_page *page,
                                          sn_error *err);

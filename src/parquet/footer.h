@@ -26,14 +26,16 @@ typedef struct sn_pq_range {
     int64_t size_bytes;
 } sn_pq_range;
 
-/* Which bounds a column's writer got right. */
+/* Which statistics a column's writer got right. */
 typedef struct sn_pq_trust {
     bool bounds;        /* `min_value`, `max_value` and the column index. */
     bool legacy_bounds; /* `min` and `max`. */
+    bool null_counts;
 } sn_pq_trust;
 
 typedef struct sn_pq_chunk_info {
-    sn_pq_range pages; /* The dictionary page, if any, and the data pages. */
+    sn_pq_range pages;        /* The dictionary page, if any, and the data pages. */
+    int64_t dictionary_bytes; /* Of the dictionary page and its header; 0 if none or not stated. */
     int64_t uncompressed_bytes;
     int64_t entry_count;
     sn_codec codec;
@@ -44,12 +46,13 @@ typedef struct sn_pq_chunk_info {
     int32_t dictionary_encoded_pages;
     int32_t plain_pages;
     int32_t other_pages;
+    int32_t plain_v2_pages; /* Those of `plain_pages` that are of version 2. */
 
     sn_pq_trust trust;
     sn_pq_stats stats;
     sn_pq_range offset_index;
     sn_pq_range column_index;
-    sn_pq_range bloom_filter; /* Old writers give no size: see sn_pq_bloom_read. */
+    sn_pq_range bloom_filter; /* Empty too if an old writer gave no size. */
 } sn_pq_chunk_info;
 
 static inline bool sn_pq_chunk_has_dictionary(const sn_pq_chunk_info *chunk)

@@ -116,6 +116,11 @@ typedef struct sn_pq_leaf {
     uint8_t max_rep;
 } sn_pq_leaf;
 
+static inline bool sn_pq_is_float(const sn_pq_leaf *leaf)
+{
+    return leaf->type == SN_PQ_FLOAT || leaf->type == SN_PQ_DOUBLE;
+}
+
 /* Immutable once built. */
 typedef struct sn_pq_schema {
     const sn_pq_node *nodes; /* Depth first; `nodes[0]` is the root. */
