@@ -88,7 +88,7 @@ SN_MUST_USE sn_status sn_pq_chunk_copy_dictionary(sn_pq_chunk_writer *writer,
                                                   const sn_pq_batch *levels, const sn_pq_copy *copy,
                                                   sn_error *err);
 
-/* With a bloom filter, every value of a copied page must be passed here, or finishing aborts. */
+/* With a bloom filter, every entry of a copied page must be passed here, or finishing aborts. */
 SN_MUST_USE sn_status sn_pq_chunk_note_copied(sn_pq_chunk_writer *writer, const sn_pq_batch *batch,
                                               sn_error *err);
 

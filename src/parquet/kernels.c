@@ -98,7 +98,7 @@ static void bloom_insert(uint32_t *blocks, size_t block_count, const uint64_t *h
     for (size_t i = 0; i < count; i++) {
         uint32_t *block = blocks + sn_pq_bloom_block(hashes[i], block_count);
         for (size_t word = 0; word < SN_PQ_GROUP_SIZE; word++)
-            block[word] |= 1u << ((uint32_t)hashes[i] * sn_pq_bloom_salts[word] >> 27);
+            block[word] |= sn_pq_bloom_bit(hashes[i], word);
     }
 }
 

@@ -85,6 +85,11 @@ static inline unsigned sn_pq_lane_mask(const uint8_t *keep)
 /* From BloomFilter.md. */
 extern const uint32_t sn_pq_bloom_salts[SN_PQ_GROUP_SIZE];
 
+static inline uint32_t sn_pq_bloom_bit(uint64_t hash, size_t word)
+{
+    return 1u << ((uint32_t)hash * sn_pq_bloom_salts[word] >> 27);
+}
+
 /* The first word of a hash's block. */
 static inline size_t sn_pq_bloom_block(uint64_t hash, size_t block_count)
 {

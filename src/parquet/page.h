@@ -42,7 +42,10 @@ static inline bool sn_pq_page_uses_dictionary(const sn_pq_page *page)
 /* SN_CORRUPT if the page has a CRC and its body does not match. */
 SN_MUST_USE sn_status sn_pq_page_check_crc(const sn_pq_page *page, sn_error *err);
 
-/* Walks a chunk's pages. It owns nothing; what it is given must outlive it. */
+/*
+ * Walks a chunk's pages. It owns nothing; what it is given must outlive it. A copy is a bookmark:
+ * on an input, empty its `ahead` before going on from it.
+ */
 typedef struct sn_pq_pages {
     const sn_pq_leaf *leaf;
     const sn_pq_chunk_info *chunk;

@@ -124,16 +124,47 @@ static sn_status next(sn_pq_reader *self, size_t max_rows, sn_pq_batch *out, sn_
     if (self->rows_read > self->row_count || at_end(self) != (self->rows_read == self->row_count))
         return sn_fail(err, SN_CORRUPT, "its pages do not hold the row group's %" PRId64 " rows",
                        self->row_count);
-    if (self->mode == SN_PQ_READ_VALUES)
-        return sn_pq_batch_materialise(leaf, out, &self->scratch, err);
     return SN_OK;
+}
+
+static sn_status in_column(const sn_pq_reader *self, sn_status status, sn_error *err)
+{
+    if (status == SN_OK)
+        return SN_OK;
+    return sn_context(err, status, "column %s", sn_pq_node_path(self->pages.leaf->node).text);
 }
 
 sn_status sn_pq_reader_next(sn_pq_reader *reader, size_t max_rows, sn_pq_batch *out, sn_error *err)
 {
     SN_ASSERT(max_rows > 0);
-    sn_status status = next(reader, max_rows, out, err);
-    if (status == SN_OK)
-        return SN_OK;
-    return sn_context(err, status, "column %s", sn_pq_node_path(reader->pages.leaf->node).text);
+    SN_TRY(in_column(reader, next(reader, max_rows, out, err), err));
+    if (reader->mode == SN_PQ_READ_VALUES)
+        return sn_pq_batch_materialise(reader->pages.leaf, out, &reader->scratch, err);
+    return SN_OK;
+}
+
+static sn_status skip_to(sn_pq_reader *self, int64_t row, sn_error *err)
+{
+    while (self->rows_read < row) {
+        size_t row_count = (size_t)(row - self->rows_read);
+        if (self->pages.leaf->max_rep > 0 || sn_pq_decoder_remaining(self->decoder) > 0 ||
+            sn_pq_pages_done(&self->pages)) {
+            sn_pq_batch unused;
+            SN_TRY(next(self, row_count, &unused, err));
+            continue;
+        }
+        sn_pq_page page;
+        SN_TRY(sn_pq_pages_next(&self->pages, &page, err));
+        if (page.type == SN_PQ_DICTIONARY_PAGE || page.entry_count > row_count)
+            SN_TRY(sn_pq_decoder_load(self->decoder, &page, err));
+        else
+            self->rows_read += (int64_t)page.entry_count;
+    }
+    return SN_OK;
+}
+
+sn_status sn_pq_reader_skip(sn_pq_reader *reader, int64_t row_count, sn_error *err)
+{
+    int64_t row = reader->rows_read + SN_MIN(row_count, reader->row_count - reader->rows_read);
+    return in_column(reader, skip_to(reader, row, err), err);
 }

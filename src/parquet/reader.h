@@ -31,4 +31,7 @@ void sn_pq_reader_begin_input(sn_pq_reader *reader, sn_input *input, const sn_pq
 SN_MUST_USE sn_status sn_pq_reader_next(sn_pq_reader *reader, size_t max_rows, sn_pq_batch *out,
                                         sn_error *err);
 
+/* Passes over the next rows, or all that remain. Whole pages of a flat leaf are left unopened. */
+SN_MUST_USE sn_status sn_pq_reader_skip(sn_pq_reader *reader, int64_t row_count, sn_error *err);
+
 #endif
