@@ -25,16 +25,34 @@ int samples_teardown(void **state)
     return result;
 }
 
+static void complete_type(json_t *type)
+{
+    if (json_object_get(type, "element")) {
+        json_object_set_new(type, "type", json_string("list"));
+        json_object_set_new(type, "element-required", json_false());
+        complete_type(json_object_get(type, "element"));
+    }
+    json_t *fields = json_object_get(type, "fields");
+    if (fields)
+        json_object_set_new(type, "type", json_string("struct"));
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        json_t *field = json_array_get(fields, i);
+        json_object_update_missing_new(field, json_pack("{sb}", "required", false));
+        complete_type(json_object_get(field, "type"));
+    }
+}
+
 const sn_schema *sample_schema(samples *s, const char *fields)
 {
     sn_error err;
-    char *text = sn_arena_strf(&s->arena, "{'type': 'struct', 'fields': [%s]}", fields);
+    char *text = sn_arena_strf(&s->arena, "{'fields': [%s]}", fields);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     json_t *json;
     const sn_schema *schema;
     assert_ok(sn_json_parse(sn_slice_str(text), &json, &err));
     json_array_append_new(s->documents, json);
+    complete_type(json);
     assert_ok(sn_schema_parse(&s->arena, json, &schema, &err));
     return schema;
 }

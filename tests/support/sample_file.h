@@ -18,7 +18,10 @@ typedef struct samples {
 int samples_setup(void **state);
 int samples_teardown(void **state);
 
-/* `fields` is what goes between the brackets of a schema's JSON, with ' for ". */
+/*
+ * `fields` is what goes between the brackets of a schema's JSON, with ' for ". Fields and elements
+ * are optional unless stated, and structs and lists need not say which they are.
+ */
 const sn_schema *sample_schema(samples *s, const char *fields);
 const sn_layout *sample_layout(samples *s, const char *fields);
 

@@ -5,12 +5,9 @@
 
 #include <inttypes.h>
 
-#define FIELD(id, name, type) "{'id': " #id ", 'name': '" name "', 'required': false, " type "}"
-#define OF(name) "'type': '" name "'"
-#define STRUCT(fields) "'type': {'type': 'struct', 'fields': [" fields "]}"
-#define LIST(id, element)                         \
-    "'type': {'type': 'list', 'element-id': " #id \
-    ", 'element-required': false, 'element': '" element "'}"
+#define STRUCT_OF_X \
+    "{'id': 1, 'name': 's', 'type': {'fields': [{'id': 2, 'name': 'x', 'type': 'long'}]}}"
+#define ONLY(type) "{'id': 1, 'name': 'x', 'type': '" type "'}"
 
 static sn_bound_file bind(sn_binder *binder, const sample_file *sample)
 {
@@ -64,19 +61,22 @@ static void assert_reads(const sn_layout *layout, const sample_file *sample, siz
 static sample_file *write_struct(samples *s)
 {
     sn_pq_batch x = sample_longs(s, NULL, "012", LONGS(7));
-    return sample_write(s, sample_layout(s, FIELD(1, "s", STRUCT(FIELD(2, "x", OF("long"))))), &x);
+    return sample_write(s, sample_layout(s, STRUCT_OF_X), &x);
 }
 
 static void unchanged_bytes_may_be_spliced_whatever_the_name_or_place(void **state)
 {
     samples *s = *state;
-    const sn_layout *old = sample_layout(
-        s, FIELD(1, "a", OF("decimal(5, 2)")) "," FIELD(2, "b", OF("decimal(5, 2)")) "," FIELD(
-               3, "c", OF("int")) ", {'id': 4, 'name': 'd', 'required': true, 'type': 'int'}");
-    const sn_layout *layout = sample_layout(
-        s, FIELD(3, "a", OF("int")) "," FIELD(1, "c", OF("decimal(9, 2)")) "," FIELD(
-               2, "b", OF("decimal(10, 2)")) "," FIELD(4, "d", OF("int")) "," FIELD(5, "e",
-                                                                                    OF("int")));
+    const sn_layout *old =
+        sample_layout(s, "{'id': 1, 'name': 'a', 'type': 'decimal(5, 2)'},"
+                         "{'id': 2, 'name': 'b', 'type': 'decimal(5, 2)'},"
+                         "{'id': 3, 'name': 'c', 'type': 'int'},"
+                         "{'id': 4, 'name': 'd', 'type': 'int', 'required': true}");
+    const sn_layout *layout = sample_layout(s, "{'id': 3, 'name': 'a', 'type': 'int'},"
+                                               "{'id': 1, 'name': 'c', 'type': 'decimal(9, 2)'},"
+                                               "{'id': 2, 'name': 'b', 'type': 'decimal(10, 2)'},"
+                                               "{'id': 4, 'name': 'd', 'type': 'int'},"
+                                               "{'id': 5, 'name': 'e', 'type': 'int'}");
     sn_pq_batch one = sn_pq_batch_of(&(int32_t){1}, 1), columns[] = {one, one, one, one};
     sn_binder *binder = sn_binder_new(layout, NULL, 5, NULL);
     sn_bound_file first = bind(binder, sample_write(s, old, columns));
@@ -92,22 +92,14 @@ static void a_structs_default_applies_its_fields_defaults(void **state)
 {
     samples *s = *state;
     const sn_layout *layout = sample_layout(
-        s,
-        FIELD(
-            1, "s",
-            STRUCT(FIELD(
-                3, "with",
-                "'initial-default': {}, " STRUCT(
-                    FIELD(4, "y", "'initial-default': 5, 'write-default': 6, " OF("long")) "," FIELD(
-                        5, "z",
-                        OF("long")))) "," FIELD(6, "without",
-                                                STRUCT(FIELD(
-                                                    7, "y",
-                                                    "'initial-default': 5, " OF(
-                                                        "long")))) "," FIELD(8, "empty",
-                                                                             "'initial-default': "
-                                                                             "[], " LIST(
-                                                                                 9, "long")))));
+        s, "{'id': 1, 'name': 's', 'type': {'fields': ["
+           "  {'id': 3, 'name': 'with', 'initial-default': {}, 'type': {'fields': ["
+           "    {'id': 4, 'name': 'y', 'type': 'long', 'initial-default': 5, 'write-default': 6},"
+           "    {'id': 5, 'name': 'z', 'type': 'long'}]}},"
+           "  {'id': 6, 'name': 'without', 'type': {'fields': ["
+           "    {'id': 7, 'name': 'y', 'type': 'long', 'initial-default': 5}]}},"
+           "  {'id': 8, 'name': 'empty', 'initial-default': [],"
+           "   'type': {'element-id': 9, 'element': 'long'}}]}}");
     const sample_file *sample = write_struct(s);
     assert_reads(layout, sample, 0, 0, "null@0 5 5");
     assert_reads(layout, sample, 1, 0, "null@0 null@2 null@2");
@@ -119,7 +111,9 @@ static void what_cannot_be_filled_is_refused(void **state)
 {
     static const char *const cases[][2] = {
         {"{'id': 3, 'name': 'n', 'required': true, 'type': 'long'}", "\"n\": it is required"},
-        {FIELD(3, "n", "'initial-default': [1], " LIST(4, "long")), "initial default"},
+        {"{'id': 3, 'name': 'n', 'initial-default': [1], 'type': {'element-id': 4, 'element': "
+         "'int'}}",
+         "initial default"},
     };
     samples *s = *state;
     sn_error err;
@@ -138,7 +132,9 @@ static void a_struct_of_unknowns_still_records_its_nulls(void **state)
 {
     samples *s = *state;
     const sn_layout *layout = sample_layout(
-        s, FIELD(3, "u", OF("unknown")) "," FIELD(1, "s", STRUCT(FIELD(2, "x", OF("unknown")))));
+        s,
+        "{'id': 3, 'name': 'u', 'type': 'unknown'},"
+        "{'id': 1, 'name': 's', 'type': {'fields': [{'id': 2, 'name': 'x', 'type': 'unknown'}]}}");
     assert_int_equal(layout->schema.leaf_count, 1);
     assert_reads(layout, write_struct(s), 0, 0, "null@0 null@1 null@1");
 }
@@ -147,10 +143,9 @@ static void a_date_is_promoted_to_midnight(void **state)
 {
     samples *s = *state;
     sn_pq_batch days = sn_pq_batch_of((int32_t[]){-1, 2}, 2);
-    const sample_file *sample = sample_write(s, sample_layout(s, FIELD(1, "d", OF("date"))), &days);
-    assert_reads(sample_layout(s, FIELD(1, "d", OF("timestamp"))), sample, 0, 0,
-                 "-86400000000 172800000000");
-    assert_reads(sample_layout(s, FIELD(1, "d", OF("timestamp_ns"))), sample, 0, 0,
+    const sample_file *sample = sample_write(s, sample_layout(s, ONLY("date")), &days);
+    assert_reads(sample_layout(s, ONLY("timestamp")), sample, 0, 0, "-86400000000 172800000000");
+    assert_reads(sample_layout(s, ONLY("timestamp_ns")), sample, 0, 0,
                  "-86400000000000 172800000000000");
 }
 
@@ -158,18 +153,18 @@ static void nanoseconds_are_rounded_down_to_microseconds(void **state)
 {
     samples *s = *state;
     sn_pq_batch nanos = sample_longs(s, NULL, "111", LONGS(-1, -1000, 1999));
-    assert_reads(sample_layout(s, FIELD(1, "t", OF("timestamp"))),
-                 sample_write(s, sample_layout(s, FIELD(1, "t", OF("timestamp_ns"))), &nanos), 0, 0,
-                 "-1 -1 1");
+    assert_reads(sample_layout(s, ONLY("timestamp")),
+                 sample_write(s, sample_layout(s, ONLY("timestamp_ns")), &nanos), 0, 0, "-1 -1 1");
 }
 
 static void a_projection_may_mix_the_fields_of_several_schemas(void **state)
 {
     samples *s = *state;
     sn_error err;
-    const sn_schema *old = sample_schema(s, FIELD(1, "s", STRUCT(FIELD(2, "x", OF("long")))));
+    const sn_schema *old = sample_schema(s, STRUCT_OF_X);
     const sn_schema *current = sample_schema(
-        s, FIELD(1, "t", STRUCT(FIELD(3, "y", OF("long")))) "," FIELD(4, "l", LIST(5, "long")));
+        s, "{'id': 1, 'name': 't', 'type': {'fields': [{'id': 3, 'name': 'y', 'type': 'long'}]}},"
+           "{'id': 4, 'name': 'l', 'type': {'element-id': 5, 'element': 'long'}}");
     const sn_field *fields[] = {sn_schema_field(current, 3), sn_schema_field(old, 2),
                                 sn_schema_field(current, 5)};
     sn_layout layout;
@@ -186,7 +181,7 @@ static void lineage_is_inherited_by_position_unless_rows_have_no_ids(void **stat
     samples *s = *state;
     sn_error err;
     sn_layout layout;
-    const sn_schema *schema = sample_schema(s, FIELD(3, "n", OF("long")));
+    const sn_schema *schema = sample_schema(s, "{'id': 3, 'name': 'n', 'type': 'long'}");
     assert_ok(sn_layout_of_table(&s->arena, schema, true, &layout, &err));
     sn_pq_batch some = sample_longs(s, NULL, "0100", LONGS(4));
     sample_file *stored = sample_write(s, &layout, (sn_pq_batch[]){some, some, some});

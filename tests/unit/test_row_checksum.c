@@ -3,13 +3,10 @@
 #include "support/check.h"
 #include "support/sample_file.h"
 
-#define FLAT                                                     \
-    "{'id': 1, 'name': 'a', 'required': false, 'type': 'long'}," \
-    "{'id': 2, 'name': 'b', 'required': false, 'type': 'long'}"
-#define LISTS                                                                             \
-    "{'id': 1, 'name': 'l', 'required': false, 'type': {'type': 'list', 'element-id': 2," \
-    " 'element-required': false, 'element': {'type': 'list', 'element-id': 3,"            \
-    " 'element-required': false, 'element': 'long'}}}"
+#define FLAT "{'id': 1, 'name': 'a', 'type': 'long'}, {'id': 2, 'name': 'b', 'type': 'long'}"
+#define LISTS                \
+    "{'id': 1, 'name': 'l'," \
+    " 'type': {'element-id': 2, 'element': {'element-id': 3, 'element': 'long'}}}"
 
 static sn_status verify(samples *s, const sn_layout *layout, const sample_file *input,
                         const sn_roaring *deleted, const sn_data_file *outputs, size_t count,
@@ -107,9 +104,8 @@ static void an_output_with_other_field_ids_is_caught(void **state)
     samples *s = *state;
     sn_error err;
     const sn_layout *layout = sample_layout(s, FLAT);
-    const sn_layout *other =
-        sample_layout(s, "{'id': 2, 'name': 'a', 'required': false, 'type': 'long'},"
-                         "{'id': 1, 'name': 'b', 'required': false, 'type': 'long'}");
+    const sn_layout *other = sample_layout(s, "{'id': 2, 'name': 'a', 'type': 'long'},"
+                                              "{'id': 1, 'name': 'b', 'type': 'long'}");
     assert_fails(verify(s, layout, write_original(s, layout), NULL, &write_original(s, other)->file,
                         1, &err),
                  SN_CORRUPT, "schema");
