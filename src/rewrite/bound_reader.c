@@ -185,42 +185,42 @@ static sn_status inherit_lineage(sn_bound_reader *reader, sn_pq_batch *batch, sn
     return SN_OK;
 }
 
-static sn_status read_batch(sn_bound_reader *reader, size_t max_rows, sn_pq_batch *out,
-                            sn_error *err)
+/* Turns a batch of the source into one of the layout's leaf. */
+static sn_status convert(sn_bound_reader *reader, sn_pq_batch *batch, sn_error *err)
 {
     const sn_leaf_binding *binding = reader->binding;
     if (binding->match == SN_LEAF_UNSHREDDED)
-        max_rows = SN_MIN(max_rows, SN_UNSHRED_MAX_ROWS);
-    if (binding->source == SN_NO_LEAF) {
-        size_t rows = (size_t)SN_MIN(reader->end_row - reader->next_row, MAX_GENERATED_ROWS);
-        *out = sn_pq_batch_of(NULL, SN_MIN(rows, max_rows));
-    } else {
-        SN_TRY(sn_pq_reader_next(reader->pages, max_rows, out, err));
-    }
-    if (out->row_count == 0)
-        return SN_OK;
-
-    if (binding->match == SN_LEAF_UNSHREDDED)
-        SN_TRY(sn_unshredder_next(reader->unshredder, out, err));
+        SN_TRY(sn_unshredder_next(reader->unshredder, batch, err));
     if (!binding->same_levels)
-        SN_TRY(map_levels(reader, out, err));
+        SN_TRY(map_levels(reader, batch, err));
     if (binding->match == SN_LEAF_ABSENT)
-        SN_TRY(fill_absent(reader, out, err));
+        SN_TRY(fill_absent(reader, batch, err));
     if (binding->conversion.kind != SN_CONVERT_NOTHING) {
         SN_TRY(sn_conversion_apply(&binding->conversion, source_leaf(reader), reader->leaf,
-                                   out->values, out->value_count, &reader->converted, err));
-        out->values = reader->converted.data;
+                                   batch->values, batch->value_count, &reader->converted, err));
+        batch->values = reader->converted.data;
     }
-    if (out->value_count < out->entry_count && sn_bound_inherits(&reader->file, reader->leaf_index))
-        SN_TRY(inherit_lineage(reader, out, err));
-    reader->next_row += (int64_t)out->row_count;
+    if (batch->value_count < batch->entry_count &&
+        sn_bound_inherits(&reader->file, reader->leaf_index))
+        return inherit_lineage(reader, batch, err);
     return SN_OK;
 }
 
 sn_status sn_bound_reader_next(sn_bound_reader *reader, size_t max_rows, sn_pq_batch *out,
                                sn_error *err)
 {
-    return name_column(reader, read_batch(reader, max_rows, out, err), err);
+    if (reader->binding->match == SN_LEAF_UNSHREDDED)
+        max_rows = SN_MIN(max_rows, SN_UNSHRED_MAX_ROWS);
+    if (reader->binding->source == SN_NO_LEAF) {
+        size_t rows = (size_t)SN_MIN(reader->end_row - reader->next_row, MAX_GENERATED_ROWS);
+        *out = sn_pq_batch_of(NULL, SN_MIN(rows, max_rows));
+    } else {
+        SN_TRY(sn_pq_reader_next(reader->pages, max_rows, out, err));
+    }
+    if (out->row_count > 0)
+        SN_TRY(name_column(reader, convert(reader, out, err), err));
+    reader->next_row += (int64_t)out->row_count;
+    return SN_OK;
 }
 
 sn_status sn_bound_reader_skip(sn_bound_reader *reader, int64_t row_count, sn_error *err)
