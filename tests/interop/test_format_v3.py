@@ -89,7 +89,7 @@ def test_nanoseconds_unknown_and_geospatial_types_are_laid_out_as_java_does(sint
     def records():
         table.refresh()
         scan = iceberg.data.IcebergGenerics.read(table).build()
-        return java.util.HashSet(iceberg.relocated.com.google.common.collect.Sets.newHashSet(scan))
+        return iceberg.relocated.com.google.common.collect.Sets.newHashSet(scan)
 
     before = records()
 
@@ -113,10 +113,10 @@ OTHER_DOCUMENTS = ['[{"z": 12345678901}, {"z": 12345678902, "é": 1}]', "[]", '[
 
 
 def insert_documents(spark, documents):
-    rows = ", ".join(f"('{each}')" for each in documents)
+    rows = ", ".join(f"({id}, '{text}')" for id, text in enumerate(documents))
     spark.sql(
-        f"""INSERT INTO db.t SELECT /*+ COALESCE(1) */ parse_json(j), struct(parse_json(j)),
-            array(parse_json(j), null) FROM VALUES {rows}, (null) AS documents(j)"""
+        f"""INSERT INTO db.t SELECT /*+ COALESCE(1) */ id, parse_json(j), struct(parse_json(j)),
+            array(parse_json(j), null) FROM VALUES {rows}, (-1, null) AS documents(id, j)"""
     )
 
 
@@ -134,13 +134,13 @@ def variants(spark):
     ids=["shredded alike", "mixed"],
 )
 def test_variants_read_the_same(sinter, lake, spark, inserts, stays_shredded):
-    spark.sql(f"CREATE TABLE db.t (v variant, s struct<v: variant>, l array<variant>) {V3}")
+    spark.sql(f"CREATE TABLE db.t (id int, v variant, s struct<v: variant>, l array<variant>) {V3}")
     for shred, documents in inserts:
         spark.sql(SHRED.format(shred))
         insert_documents(spark, documents)
     inputs = [local_path(path) for (path,) in spark.rows("SELECT file_path FROM db.t.data_files")]
     assert any("typed_value" in str(parquet_schema(spark, path)) for path in inputs)
-    spark.sql("DELETE FROM db.t WHERE _row_id = 1")
+    spark.sql("DELETE FROM db.t WHERE id = 1")
     before = variants(spark)
 
     [output] = rewrite_all(sinter, lake, "db.t")
@@ -191,7 +191,7 @@ def test_stored_and_inherited_lineage_are_both_kept(sinter, lake, spark):
     spark.sql(
         f"CREATE TABLE db.t (id int, x string) {V3}",
         "INSERT INTO db.t SELECT id, 'old' FROM range(5)",
-        """MERGE INTO db.t t USING VALUES (1), (9) AS s(id) ON t.id = s.id
+        """MERGE INTO db.t t USING (VALUES (1), (9)) s(id) ON t.id = s.id
            WHEN MATCHED THEN UPDATE SET x = 'updated' WHEN NOT MATCHED THEN INSERT VALUES (id, '')""",
         "INSERT INTO db.t SELECT id, 'new' FROM range(10, 14)",
         "DELETE FROM db.t WHERE id IN (2, 11)",
