@@ -138,6 +138,21 @@ static sn_status map_levels(sn_bound_reader *reader, sn_pq_batch *batch, sn_erro
     return SN_OK;
 }
 
+/* Makes the batch's values `count` copies of the constant. */
+static sn_status repeat_constant(sn_bound_reader *reader, size_t count, sn_pq_batch *batch,
+                                 sn_error *err)
+{
+    sn_buffer *indices = &reader->scratch.indices;
+    SN_TRY(sn_buffer_resize(indices, count, sizeof(uint32_t), err));
+    batch->value_count = count;
+    batch->values = count ? reader->constant.data : indices->data;
+    batch->indices = count ? memset(indices->data, 0, indices->size) : NULL;
+    batch->dictionary_count = count ? 1 : 0;
+    if (reader->mode == SN_PQ_READ_INDICES)
+        return SN_OK;
+    return sn_pq_batch_materialise(reader->leaf, batch, &reader->scratch, err);
+}
+
 /* Gives an absent leaf its values, and repetition levels if only it has lists. */
 static sn_status fill_absent(sn_bound_reader *reader, sn_pq_batch *batch, sn_error *err)
 {
@@ -148,18 +163,11 @@ static sn_status fill_absent(sn_bound_reader *reader, sn_pq_batch *batch, sn_err
         SN_TRY(sn_buffer_resize(&scratch->rep, batch->entry_count, 1, err));
         batch->rep = memset(scratch->rep.data, 0, batch->entry_count);
     }
-
     size_t count = 0;
-    for (size_t i = 0; reader->constant.size && i < batch->entry_count; i++)
-        count += scratch->def.data[i] == reader->leaf->max_def;
-    SN_TRY(sn_buffer_resize(&scratch->indices, count, sizeof(uint32_t), err));
-    batch->value_count = count;
-    batch->values = count ? reader->constant.data : scratch->indices.data;
-    batch->indices = count ? memset(scratch->indices.data, 0, scratch->indices.size) : NULL;
-    batch->dictionary_count = count ? 1 : 0;
-    if (reader->mode == SN_PQ_READ_INDICES)
-        return SN_OK;
-    return sn_pq_batch_materialise(reader->leaf, batch, scratch, err);
+    if (reader->constant.size)
+        for (size_t i = 0; i < batch->entry_count; i++)
+            count += scratch->def.data[i] == reader->leaf->max_def;
+    return repeat_constant(reader, count, batch, err);
 }
 
 /* A null row id is the file's first plus the position; a null sequence number is the file's. */
@@ -173,6 +181,11 @@ static sn_status inherit_lineage(sn_bound_reader *reader, sn_pq_batch *batch, sn
             return sn_fail(err, SN_CORRUPT, "%" PRId64 " cannot be a first row id", first_row_id);
         first = first_row_id + reader->next_row;
         step = 1;
+    } else if (reader->binding->match == SN_LEAF_ABSENT) {
+        sn_value constant = sn_value_integer(first);
+        SN_TRY(sn_conversion_store(&constant, reader->leaf, &reader->constant, err));
+        batch->def = NULL;
+        return repeat_constant(reader, batch->row_count, batch, err);
     }
     SN_TRY(sn_buffer_resize(&reader->inherited, batch->row_count, sizeof(int64_t), err));
     int64_t *values = (int64_t *)reader->inherited.data;

@@ -190,6 +190,7 @@ static void lineage_is_inherited_by_position_unless_rows_have_no_ids(void **stat
 
     stored->file.first_row_id = absent->file.first_row_id = sn_some(100);
     assert_reads(&layout, absent, 1, 1, "101 102");
+    assert_reads(&layout, absent, 2, 0, "9 9 9");
     assert_reads(&layout, stored, 1, 1, "4 102 103");
     assert_reads(&layout, stored, 2, 0, "9 4 9 9");
 }
