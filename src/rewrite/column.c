@@ -103,19 +103,19 @@ static sn_status copy_rows(sn_column_builder *self, sn_error *err)
     const sn_bound_file *file = &segment->source->bound;
     SN_TRY(sn_bound_reader_begin(self->reader, file, self->input, segment->row_group,
                                  self->leaf_index, SN_PQ_READ_INDICES, err));
+    SN_TRY(sn_bound_reader_skip(self->reader, segment->first_row, err));
 
     int64_t end = segment->first_row + segment->row_count, remapped_rows = 0;
-    for (int64_t row = 0; row < end;) {
+    for (int64_t row = segment->first_row; row < end;) {
         sn_pq_batch batch;
-        int64_t stop = row < segment->first_row ? segment->first_row : end;
-        size_t wanted = (size_t)SN_MIN(stop - row, SN_COLUMN_BATCH_ENTRIES);
+        size_t wanted = (size_t)SN_MIN(end - row, SN_COLUMN_BATCH_ENTRIES);
         SN_TRY(sn_env_poll(self->destination->env, err));
         SN_TRY(sn_bound_reader_next(self->reader, wanted, &batch, err));
         if (batch.row_count == 0)
             return sn_fail(err, SN_CORRUPT, "it has fewer rows than its row group");
         SN_TRY(sn_column_write_rows(self, row, batch, err));
         row += (int64_t)batch.row_count;
-        if (row > segment->first_row && batch.indices && sn_pq_chunk_uses_dictionary(self->writer))
+        if (batch.indices && sn_pq_chunk_uses_dictionary(self->writer))
             remapped_rows += (int64_t)batch.row_count;
     }
 

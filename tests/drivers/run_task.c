@@ -1,0 +1,173 @@
+/*
+ * Runs the rewrite task on standard input and prints its result, both as JSON.
+ *
+ *   run_task THREADS MEMORY_LIMIT REQUESTS
+ *
+ * With REQUESTS above 1, local files are treated as objects on a network. Beside the result it
+ * prints the progress reported, how often each file was opened, and where the rows named in the
+ * task's "locate", a list of [input, position], have gone.
+ */
+#include "base/units.h"
+#include "rewrite/rewrite.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+typedef struct meter {
+    sn_observer observer;
+    atomic_int_fast64_t done_bytes;
+} meter;
+
+static void meter_log(sn_observer *self, sn_log_level level, const char *message)
+{
+    (void)self;
+    (void)level;
+    fprintf(stderr, "%s\n", message);
+}
+
+static void meter_progress(sn_observer *self, int64_t done_bytes, int64_t planned_bytes)
+{
+    (void)planned_bytes;
+    atomic_fetch_add(&((meter *)self)->done_bytes, done_bytes);
+}
+
+typedef struct counting_storage {
+    sn_storage base;
+    sn_storage *inner;
+    size_t requests;
+    pthread_mutex_t lock;
+    json_t *opens;
+} counting_storage;
+
+static sn_storage *count_open(sn_storage *base, const char *path)
+{
+    counting_storage *self = (counting_storage *)base;
+    pthread_mutex_lock(&self->lock);
+    sn_json_add_int(self->opens, path, 1);
+    pthread_mutex_unlock(&self->lock);
+    return self->inner;
+}
+
+static sn_status counting_open(sn_storage *self, const char *path, sn_input **out, sn_error *err)
+{
+    sn_storage *inner = count_open(self, path);
+    return inner->ops->open(inner, path, out, err);
+}
+
+static sn_status counting_read_all(sn_storage *self, const char *path, sn_buffer *out,
+                                   sn_error *err)
+{
+    sn_storage *inner = count_open(self, path);
+    return inner->ops->read_all(inner, path, out, err);
+}
+
+static sn_status counting_create(sn_storage *self, const char *path, sn_output **out, sn_error *err)
+{
+    sn_storage *inner = ((counting_storage *)self)->inner;
+    return inner->ops->create(inner, path, out, err);
+}
+
+static size_t counting_concurrency(sn_storage *self, const char *path)
+{
+    (void)path;
+    return ((counting_storage *)self)->requests;
+}
+
+/* A rewrite lists and removes nothing, so calling those entries is a crash. */
+static const sn_storage_ops counting_ops = {
+    .open = counting_open,
+    .read_all = counting_read_all,
+    .create = counting_create,
+    .concurrency = counting_concurrency,
+};
+
+static json_t *locate_rows(const sn_task_result *result, const json_t *rows)
+{
+    json_t *places = json_array();
+    for (size_t i = 0; result->move_count && i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        size_t output;
+        int64_t position;
+        bool found =
+            sn_task_result_locate(result, (size_t)json_integer_value(json_array_get(row, 0)),
+                                  json_integer_value(json_array_get(row, 1)), &output, &position);
+        json_array_append_new(places,
+                              found ? json_pack("[I, I]", (json_int_t)output, (json_int_t)position)
+                                    : json_null());
+    }
+    return places;
+}
+
+/* The task and the result each pass through their JSON forms, as they would between processes. */
+static sn_status run(const sn_env *env, sn_storage *storage, const json_t *given, json_t **reply,
+                     sn_error *err)
+{
+    sn_arena arena = {0};
+    sn_task task;
+    sn_task_result result, copy;
+    sn_task_result_init(&result, env->budget);
+    sn_task_result_init(&copy, NULL);
+    json_t *shipped = NULL;
+
+    sn_status status;
+    SN_CHECK(sn_task_from_json(&arena, given, &task, err));
+    shipped = sn_task_to_json(&task);
+    SN_CHECK(sn_task_from_json(&arena, shipped, &task, err));
+    sn_error failure;
+    sn_status outcome =
+        sn_rewrite(env, storage, &task, env->budget->limit_bytes, &result, &failure);
+
+    SN_CHECK(sn_task_result_to_json(&result, reply, err));
+    SN_CHECK(sn_task_result_from_json(*reply, &copy, err));
+    json_object_set_new(*reply, "located", locate_rows(&copy, json_object_get(given, "locate")));
+    if (outcome != SN_OK)
+        sn_json_set_text(*reply, "error", failure.message);
+done:
+    sn_task_result_clear(&copy);
+    sn_task_result_clear(&result);
+    json_decref(shipped);
+    sn_arena_clear(&arena);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    sn_error err;
+    int64_t threads, memory_bytes, requests;
+    json_t *given = argc == 4 ? json_loadf(stdin, 0, NULL) : NULL, *reply = NULL;
+    if (!given || sn_parse_int(argv[1], &threads, &err) != SN_OK ||
+        sn_parse_size(argv[2], &memory_bytes, &err) != SN_OK ||
+        sn_parse_int(argv[3], &requests, &err) != SN_OK) {
+        fprintf(stderr, "usage: run_task THREADS MEMORY_LIMIT REQUESTS <task.json\n");
+        json_decref(given);
+        return 2;
+    }
+
+    sn_budget budget;
+    sn_budget_init(&budget, (size_t)memory_bytes);
+    meter progress = {.observer = {meter_log, meter_progress}};
+    sn_env env = {.threads = (size_t)threads, .budget = &budget, .observer = &progress.observer};
+    counting_storage storage = {
+        .base.ops = &counting_ops,
+        .requests = (size_t)requests,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .opens = json_object(),
+    };
+    sn_status status = sn_storage_open(&env, NULL, &storage.inner, &err);
+    if (status == SN_OK)
+        status = run(&env, &storage.base, given, &reply, &err);
+    sn_storage_close(storage.inner);
+    SN_ASSERT(atomic_load(&budget.used_bytes) == 0);
+
+    if (status == SN_OK) {
+        json_object_set(reply, "opens", storage.opens);
+        sn_json_set_int(reply, "progress_bytes", atomic_load(&progress.done_bytes));
+        json_dumpf(reply, stdout, JSON_COMPACT);
+    } else {
+        fprintf(stderr, "%s\n", err.message);
+    }
+    json_decref(storage.opens);
+    json_decref(reply);
+    json_decref(given);
+    return status == SN_OK ? 0 : 1;
+}
