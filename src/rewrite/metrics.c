@@ -6,15 +6,15 @@ static sn_optional known_count(int64_t count)
 }
 
 /* Parquet's plain form is Iceberg's single-value form, except for decimals kept in integers. */
-static sn_status bound_value(const sn_pq_leaf *leaf, const sn_type *type, sn_slice bound,
-                             sn_value *out, sn_error *err)
+sn_status sn_leaf_value(const sn_pq_leaf *leaf, const sn_type *type, sn_slice stored, sn_value *out,
+                        sn_error *err)
 {
     if (type->kind == SN_TYPE_DECIMAL && leaf->type == SN_PQ_INT32)
-        *out = sn_value_decimal((int32_t)sn_load_u32(bound.data));
+        *out = sn_value_decimal((int32_t)sn_load_u32(stored.data));
     else if (type->kind == SN_TYPE_DECIMAL && leaf->type == SN_PQ_INT64)
-        *out = sn_value_decimal((int64_t)sn_load_u64(bound.data));
+        *out = sn_value_decimal((int64_t)sn_load_u64(stored.data));
     else
-        return sn_value_decode(type, bound, out, err);
+        return sn_value_decode(type, stored, out, err);
     return SN_OK;
 }
 
@@ -36,8 +36,8 @@ static sn_status gather_facts(const sn_pq_footer *footer, size_t index, const sn
     bool has_order = type->kind != SN_TYPE_UNKNOWN && type->kind < SN_TYPE_GEOMETRY;
     if (!has_order || !sum->stats.has_bounds)
         return SN_OK;
-    SN_TRY(bound_value(leaf, type, sum->stats.min, &facts->min, err));
-    return bound_value(leaf, type, sum->stats.max, &facts->max, err);
+    SN_TRY(sn_leaf_value(leaf, type, sum->stats.min, &facts->min, err));
+    return sn_leaf_value(leaf, type, sum->stats.max, &facts->max, err);
 }
 
 sn_status sn_metrics_describe(const sn_pq_footer *footer, const sn_destination_column *columns,

@@ -2,6 +2,7 @@
 
 #include "rewrite/bin_pack.h"
 #include "rewrite/deletes.h"
+#include "rewrite/repartition.h"
 #include "rewrite/row_checksum.h"
 
 #include <inttypes.h>
@@ -85,12 +86,14 @@ sn_status sn_rewrite(const sn_env *env, sn_storage *storage, const sn_task *task
 
     memory_bytes = SN_MIN(memory_bytes, sn_budget_available(env->budget));
     if (task->repartition)
-        SN_CHECK(sn_fail(err, SN_UNSUPPORTED, "rows cannot be moved to another partition spec"));
-    SN_CHECK(sn_bin_pack(&destination, task->partition, deleted, memory_bytes, result, err));
+        SN_CHECK(sn_repartition(&destination, deleted, memory_bytes, result, err));
+    else
+        SN_CHECK(sn_bin_pack(&destination, task->partition, deleted, memory_bytes, result, err));
     SN_CHECK(check_rows(result, err));
     if (task->verify_full)
         SN_CHECK(verify_rows(&destination, deleted, result, err));
-    record_moves(task, deleted, result);
+    if (!task->repartition)
+        record_moves(task, deleted, result);
 done:
     sn_destination_clear(&destination);
     for (size_t i = 0; i < task->input_count; i++)
