@@ -11,11 +11,14 @@
 #include "rewrite/column.h"
 #include "rewrite/output.h"
 
-/* How often a file is begun again, each time with row groups half the size. */
+/* How often a file is begun again, each time with smaller row groups. */
 #define MAX_RESTARTS 5
 
 /* Below this, a page's header and a file's footer would outweigh the rows. */
 #define MIN_GROUP_BYTES SN_KIB
+
+/* Readers count a row group's rows in 32 bits. */
+#define MAX_GROUP_ROWS 100000000
 
 typedef struct built_chunk {
     sn_pq_chunk *chunk; /* NULL until it is built, and once it is written. */
@@ -416,6 +419,8 @@ static sn_status run_pipeline(packer *owner, size_t memory_bytes, bool *oversize
     };
     sn_status status =
         sn_parallel_for(destination->env, allowance.threads, allowance.threads, work, &self, err);
+    if (status == SN_OVER_BUDGET && self.first)
+        owner->planner.group_rows = self.first->plan.row_count / 4 + 1;
     pipeline_clear(&self);
     *oversized = status == SN_OK && self.oversized;
     if (status != SN_OK || *oversized)
@@ -430,7 +435,10 @@ sn_status sn_bin_pack(const sn_destination *destination, const sn_value *partiti
     packer self = {
         .destination = destination,
         .output = {.destination = destination, .partition = partition, .result = result},
-        .planner = {.destination = destination, .dropped = dropped, .growth = 1},
+        .planner = {.destination = destination,
+                    .dropped = dropped,
+                    .group_rows = MAX_GROUP_ROWS,
+                    .growth = 1},
     };
     for (size_t i = 0; i < destination->task->input_count; i++)
         self.input_bytes += destination->task->inputs[i].file.size_bytes;

@@ -1,8 +1,5 @@
 #include "rewrite/group_plan.h"
 
-/* Readers count a row group's rows in 32 bits. */
-#define MAX_GROUP_ROWS 100000000
-
 /* Splitting an input row group costs a page of every column, so between these sizes we do not. */
 #define FULL_ENOUGH 0.9
 #define OVERFULL 1.05
@@ -93,7 +90,7 @@ static double leaf_row_bytes(const sn_segment *segment, size_t leaf)
 static double room_rows(const sn_planner *self, const sn_group_plan *plan,
                         const sn_segment *segment, double fullness)
 {
-    double rows = (double)(MAX_GROUP_ROWS - plan->row_count), row_bytes = 0;
+    double rows = (double)(self->group_rows - plan->row_count), row_bytes = 0;
     double chunk_bytes = (double)self->chunk_bytes * fullness / SN_MAX(self->growth, 1);
     for (size_t leaf = 0; leaf < self->destination->layout.schema.leaf_count; leaf++) {
         double bytes = leaf_row_bytes(segment, leaf);

@@ -63,6 +63,7 @@ typedef struct sn_planner {
 
     /* A row group ends at the first of these limits. */
     int64_t group_bytes;
+    int64_t group_rows;
     size_t chunk_bytes;
     size_t source_bytes;
 
