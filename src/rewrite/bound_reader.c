@@ -239,7 +239,13 @@ sn_status sn_bound_reader_next(sn_bound_reader *reader, size_t max_rows, sn_pq_b
 sn_status sn_bound_reader_skip(sn_bound_reader *reader, int64_t row_count, sn_error *err)
 {
     SN_ASSERT(row_count <= reader->end_row - reader->next_row);
-    for (sn_pq_batch batch; row_count > 0; row_count -= (int64_t)batch.row_count)
-        SN_TRY(sn_bound_reader_next(reader, (size_t)row_count, &batch, err));
-    return SN_OK;
+    if (reader->binding->match == SN_LEAF_UNSHREDDED) {
+        for (sn_pq_batch batch; row_count > 0; row_count -= (int64_t)batch.row_count)
+            SN_TRY(sn_bound_reader_next(reader, (size_t)row_count, &batch, err));
+        return SN_OK;
+    }
+    reader->next_row += row_count;
+    if (reader->binding->source == SN_NO_LEAF)
+        return SN_OK;
+    return sn_pq_reader_skip(reader->pages, row_count, err);
 }
