@@ -20,7 +20,7 @@ typedef struct sn_cli {
     json_t *reply;   /* With --json, this object is printed when the command ends. */
     int exit_status; /* For a command that returns SN_OK although a part of it failed. */
 
-    /* Private: use the functions below. */
+    /* Private, but for a command that brings its own catalog or state. See the functions below. */
     const sn_cli_hooks *hooks;
     struct sn_console *console;
     struct sn_yaml *config;

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 const sn_command *const sn_commands[] = {
+    &sn_command_demo,
     &sn_command_compact,
     &sn_command_convert_deletes,
     &sn_command_rewrite_position_deletes,

@@ -7,6 +7,7 @@
 extern const sn_command sn_command_compact;
 extern const sn_command sn_command_connect;
 extern const sn_command sn_command_convert_deletes;
+extern const sn_command sn_command_demo;
 extern const sn_command sn_command_rewrite_position_deletes;
 extern const sn_command sn_command_runs;
 
