@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _POSITION_DELETES = 1
+_EQUALITY_DELETES = 2
 _DELETE_SCHEMA = pa.schema(
     [
         pa.field("file_path", pa.string(), False, {"PARQUET:field_id": "2147483546"}),
@@ -71,6 +72,13 @@ class Task:
             pq.write_table(pa.table(columns, _DELETE_SCHEMA), deletes)
             entry["deletes"] = [len(self.json["deletes"])]
             self.json["deletes"].append(_entry(deletes, len(deleted), content=_POSITION_DELETES))
+        return path
+
+    def delete_by_equality(self, keys, field_ids, sequence_number, **options):
+        path = self.folder / f"keys-{len(self.json['deletes'])}.parquet"
+        pq.write_table(keys, path, store_schema=False, **options)
+        entry = _entry(path, keys.num_rows, content=_EQUALITY_DELETES, equality_ids=field_ids)
+        self.json["deletes"].append(entry | {"sequence_number": sequence_number})
         return path
 
     def attempt(self, driver, threads=2, memory="4GiB", requests=1):
