@@ -59,14 +59,19 @@ class Program:
         )
 
 
-def finish(process, status=0, stdin=None, timeout_seconds=300):
-    """Waits for a started program and returns its CompletedProcess."""
+def finish(process, status=0, stdin=None, timeout_seconds=300, earlier_errors=""):
+    """Waits for a started program and returns its CompletedProcess.
+
+    `earlier_errors` is what the caller has already read from stderr.
+    """
     __tracebackhide__ = True
     try:
         stdout, stderr = process.communicate(stdin, timeout_seconds)
     finally:
         process.kill()
-    errors = stderr if isinstance(stderr, str) else stderr.decode(errors="replace")
+    errors = earlier_errors + (
+        stderr if isinstance(stderr, str) else stderr.decode(errors="replace")
+    )
     code = process.returncode
     story = f"{' '.join(process.args)} exited with {code}\n{errors}\n{stdout[-4000:]}"
     assert not _SANITIZER_REPORT.search(errors) and code not in _CRASHES, story

@@ -1,0 +1,76 @@
+"""Random histories, with other writers let in before Sinter's commits. See support/history.py.
+
+SINTER_SEED is the first history's seed, and SINTER_HISTORIES how many there are.
+"""
+
+import json
+import os
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from support.history import History
+from support.lean_format import local
+from support.rows import assert_same_rows
+
+HISTORY_COUNT = int(os.environ.get("SINTER_HISTORIES", "200"))
+SPARK_HISTORY_COUNT = int(os.environ.get("SINTER_SPARK_HISTORIES", "100"))
+TABLES_PER_QUERY = 20
+
+
+@pytest.fixture
+def histories(lake, driver):
+    """histories(count, tally) runs that many, yielding each once it has been checked."""
+    hooked = driver("sinter_hooked", *lake.flags)
+    first_seed = int(os.environ.get("SINTER_SEED", random.SystemRandom().randrange(10**9)))
+    print(f"SINTER_SEED={first_seed}")
+
+    def run(count, tally):
+        for seed in range(first_seed, first_seed + count):
+            history = History(lake, hooked, seed, tally)
+            try:
+                history.run()
+            except Exception as error:
+                error.add_note("\n  ".join([f"SINTER_SEED={seed}", *history.log]))
+                raise
+            yield history
+
+    return run
+
+
+def test_no_history_loses_changes_or_brings_back_a_row(histories):
+    tally = Counter()
+    for history in histories(HISTORY_COUNT, tally):
+        shutil.rmtree(local(history.table.location))
+    print(f"{HISTORY_COUNT} histories: {json.dumps(tally, indent=2, sort_keys=True)}")
+    if HISTORY_COUNT >= 200:
+        reached = ["translated_deletes", "converted_deletes", "replanned_groups", "deferred groups"]
+        assert all(tally[each] for each in reached), "the histories miss a kind of conflict"
+
+
+def _query(history):
+    table = history.table
+    columns = ", ".join(f"CAST({field['name']} AS STRING)" for field in table.schema["fields"])
+    lineage = "_row_id, _last_updated_sequence_number" if _has_lineage(history) else ""
+    return f"SELECT '{table.name}', array({columns}), array({lineage}) FROM {table.name}"
+
+
+def _has_lineage(history):
+    return "first-row-id" in history.table.head()
+
+
+def _expected(history):
+    for values, lineage in history.rows.values():
+        visible = history.visible(values).values()
+        texts = [None if value is None else str(value) for value in visible]
+        yield history.table.name, texts, list(lineage or ())
+
+
+def test_spark_reads_what_the_model_expects(histories, spark):
+    finished = list(histories(SPARK_HISTORY_COUNT, Counter()))
+    for start in range(0, len(finished), TABLES_PER_QUERY):
+        some = finished[start : start + TABLES_PER_QUERY]
+        rows = spark.rows(" UNION ALL ".join(map(_query, some)), vectorized=start % 40 == 0)
+        assert_same_rows(rows, [row for history in some for row in _expected(history)])
