@@ -1,5 +1,6 @@
 #include "parquet/chunk_writer.h"
 
+#include "codec/prepend.h"
 #include "parquet/bloom.h"
 #include "parquet/chunk.h"
 #include "parquet/dictionary.h"
@@ -26,7 +27,6 @@ struct sn_pq_chunk_writer {
     sn_buffer plain; /* With a byte for each boolean. */
     sn_pq_stats_sum plain_stats;
 
-    sn_buffer joined; /* Levels and a dictionary page, made into one body. */
     sn_buffer encoded;
     sn_buffer compressed;
     sn_buffer header;
@@ -51,7 +51,6 @@ sn_pq_chunk_writer *sn_pq_chunk_writer_new(sn_compressor *compressor, sn_budget 
     sn_pq_dictionary_init(&self->dictionary, budget);
     sn_pq_column_init(&self->levels, NULL, budget);
     sn_pq_stats_sum_init(&self->plain_stats, budget);
-    self->joined.budget = budget;
     return self;
 }
 
@@ -66,7 +65,6 @@ void sn_pq_chunk_writer_free(sn_pq_chunk_writer *writer)
     sn_buffer_clear(&writer->indices);
     sn_buffer_clear(&writer->plain);
     sn_pq_stats_sum_clear(&writer->plain_stats);
-    sn_buffer_clear(&writer->joined);
     sn_buffer_clear(&writer->encoded);
     sn_buffer_clear(&writer->compressed);
     sn_buffer_clear(&writer->header);
@@ -204,6 +202,16 @@ static sn_status encode_v1_levels(const uint8_t *levels, size_t count, uint8_t m
     return SN_OK;
 }
 
+/* Starts `encoded` afresh. */
+static sn_status encode_page_levels(sn_pq_chunk_writer *self, const sn_pq_batch *batch,
+                                    sn_error *err)
+{
+    const sn_pq_leaf *leaf = self->leaf;
+    self->encoded.size = 0;
+    SN_TRY(encode_v1_levels(batch->rep, batch->entry_count, leaf->max_rep, &self->encoded, err));
+    return encode_v1_levels(batch->def, batch->entry_count, leaf->max_def, &self->encoded, err);
+}
+
 static sn_status encode_values(sn_pq_chunk_writer *self, sn_buffer *out, sn_error *err)
 {
     size_t count = self->levels.value_count;
@@ -237,9 +245,7 @@ static sn_status end_page(sn_pq_chunk_writer *self, sn_error *err)
     SN_TRY(judge_dictionary(self, err));
 
     sn_pq_batch batch = pending_indices(self);
-    self->encoded.size = 0;
-    SN_TRY(encode_v1_levels(batch.rep, batch.entry_count, leaf->max_rep, &self->encoded, err));
-    SN_TRY(encode_v1_levels(batch.def, batch.entry_count, leaf->max_def, &self->encoded, err));
+    SN_TRY(encode_page_levels(self, &batch, err));
     SN_TRY(encode_values(self, &self->encoded, err));
 
     sn_pq_page page = {.type = SN_PQ_DATA_PAGE,
@@ -341,49 +347,55 @@ sn_status sn_pq_chunk_write(sn_pq_chunk_writer *writer, const sn_pq_batch *batch
     return SN_OK;
 }
 
+static sn_status make_way_for_copy(sn_pq_chunk_writer *self, size_t entry_count,
+                                   const sn_pq_copy *copy, sn_error *err)
+{
+    SN_ASSERT(copy->row_count > 0 && copy->row_count <= (int64_t)entry_count);
+    self->unnoted_entries += (int64_t)entry_count;
+    SN_TRY(close_dictionary(self, err));
+    return end_page(self, err);
+}
+
 sn_status sn_pq_chunk_copy_page(sn_pq_chunk_writer *writer, const sn_pq_page *page,
                                 const sn_pq_copy *copy, sn_error *err)
 {
     SN_ASSERT(page->type != SN_PQ_DICTIONARY_PAGE && page->encoding == SN_PQ_PLAIN);
     SN_ASSERT(page->def_encoding == SN_PQ_RLE && page->rep_encoding == SN_PQ_RLE);
-    SN_ASSERT(copy->row_count > 0 && copy->row_count <= (int64_t)page->entry_count);
-    SN_TRY(close_dictionary(writer, err));
-    SN_TRY(end_page(writer, err));
-    writer->unnoted_entries += (int64_t)page->entry_count;
+    SN_TRY(make_way_for_copy(writer, page->entry_count, copy, err));
     return sn_pq_chunk_add_page(writer->chunk, page, copy, &writer->header, err);
 }
 
-sn_status sn_pq_chunk_copy_dictionary(sn_pq_chunk_writer *writer, const sn_pq_page *dictionary,
-                                      const sn_pq_batch *levels, const sn_pq_copy *copy,
-                                      sn_error *err)
+bool sn_pq_chunk_can_copy_values(const sn_pq_chunk_writer *writer, const sn_pq_page *page)
 {
-    const sn_pq_leaf *leaf = writer->leaf;
-    SN_ASSERT(dictionary->entry_count == levels->value_count);
-    sn_pq_page page = *dictionary;
+    sn_codec codec = writer->options.codec;
+    if (page->type == SN_PQ_DATA_PAGE_V2 &&
+        (page->rep_bytes + page->def_bytes > 0 || (!page->is_compressed && codec != SN_CODEC_NONE)))
+        return false;
+    return writer->leaf->max_def == 0 ||
+           sn_can_prepend(codec, page->body, page->uncompressed_bytes);
+}
+
+sn_status sn_pq_chunk_copy_values(sn_pq_chunk_writer *writer, const sn_pq_page *values,
+                                  const sn_pq_batch *levels, const sn_pq_copy *copy, sn_error *err)
+{
+    SN_ASSERT(values->entry_count == levels->value_count);
+    SN_TRY(make_way_for_copy(writer, levels->entry_count, copy, err));
+    SN_TRY(encode_page_levels(writer, levels, err));
+
+    sn_pq_page page = *values;
+    sn_pq_copy facts = *copy;
     page.type = SN_PQ_DATA_PAGE;
     page.encoding = SN_PQ_PLAIN;
-    page.def_encoding = page.rep_encoding = SN_PQ_RLE;
-    if (leaf->max_def == 0)
-        return sn_pq_chunk_copy_page(writer, &page, copy, err);
-
-    sn_buffer *body = &writer->joined;
-    body->size = 0;
-    SN_TRY(encode_levels(levels->rep, levels->entry_count, leaf->max_rep, body, err));
-    page.rep_bytes = body->size;
-    SN_TRY(encode_levels(levels->def, levels->entry_count, leaf->max_def, body, err));
-    page.def_bytes = body->size - page.rep_bytes;
-    page.uncompressed_bytes += body->size;
-    SN_TRY(sn_buffer_append(body, dictionary->body.data, dictionary->body.size, err));
-
-    page.type = SN_PQ_DATA_PAGE_V2;
-    page.body = sn_buffer_slice(body);
-    page.has_crc = false;
-    page.is_compressed = true;
     page.entry_count = levels->entry_count;
-    page.row_count = levels->row_count;
-    page.null_count = levels->entry_count - levels->value_count;
-    return sn_pq_chunk_copy_page(writer, &page, &(sn_pq_copy){copy->row_count, copy->stats, false},
-                                 err);
+    if (writer->encoded.size > 0) {
+        writer->compressed.size = 0;
+        SN_TRY(sn_prepend(writer->options.codec, sn_buffer_slice(&writer->encoded), values->body,
+                          values->uncompressed_bytes, &writer->compressed, err));
+        page.body = sn_buffer_slice(&writer->compressed);
+        page.uncompressed_bytes += writer->encoded.size;
+        page.has_crc = facts.borrow = false;
+    }
+    return sn_pq_chunk_add_page(writer->chunk, &page, &facts, &writer->header, err);
 }
 
 sn_status sn_pq_chunk_note_copied(sn_pq_chunk_writer *writer, const sn_pq_batch *batch,

@@ -78,15 +78,17 @@ typedef struct sn_pq_copy {
 SN_MUST_USE sn_status sn_pq_chunk_copy_page(sn_pq_chunk_writer *writer, const sn_pq_page *page,
                                             const sn_pq_copy *copy, sn_error *err);
 
+/* Whether sn_pq_chunk_copy_values can take this page, which has this chunk's codec. */
+bool sn_pq_chunk_can_copy_values(const sn_pq_chunk_writer *writer, const sn_pq_page *page);
+
 /*
- * Likewise appends a checked dictionary page as a PLAIN data page, for a chunk whose indices are
- * just 0, 1, 2 and so on. `levels` gives the counts and levels of that whole chunk. If the leaf has
- * levels the page is of version 2, which keeps them outside the compressed bytes.
+ * Likewise appends a checked page that holds plain values and no levels: a data page of a leaf that
+ * has none, or a dictionary page whose indices are just 0, 1, 2 and so on. `levels` gives the
+ * counts and levels that go with them. The values are not compressed again.
  */
-SN_MUST_USE sn_status sn_pq_chunk_copy_dictionary(sn_pq_chunk_writer *writer,
-                                                  const sn_pq_page *dictionary,
-                                                  const sn_pq_batch *levels, const sn_pq_copy *copy,
-                                                  sn_error *err);
+SN_MUST_USE sn_status sn_pq_chunk_copy_values(sn_pq_chunk_writer *writer, const sn_pq_page *values,
+                                              const sn_pq_batch *levels, const sn_pq_copy *copy,
+                                              sn_error *err);
 
 /* With a bloom filter, every entry of a copied page must be passed here, or finishing aborts. */
 SN_MUST_USE sn_status sn_pq_chunk_note_copied(sn_pq_chunk_writer *writer, const sn_pq_batch *batch,

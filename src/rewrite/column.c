@@ -130,6 +130,25 @@ static sn_status copy_rows(sn_column_builder *self, sn_error *err)
     return SN_OK;
 }
 
+/*
+ * The input's leaf whose values, and levels if it has any, are ours as they stand; else SN_NO_LEAF.
+ * Spark stores an optional field as required whenever the query that wrote it could give no null.
+ */
+static size_t same_values_leaf(const sn_column_builder *self, const sn_segment *segment)
+{
+    const sn_bound_file *file = &segment->source->bound;
+    const sn_leaf_binding *binding = &file->leaves[self->leaf_index];
+    if (binding->match != SN_LEAF_CONVERTED)
+        return sn_bound_identical_leaf(file, segment->row_group, self->leaf_index);
+    const sn_pq_leaf *from = &file->footer->schema.leaves[binding->source], *to = self->leaf;
+    bool is_always_present =
+        from->max_def == 0 && to->max_rep == 0 && binding->def_map[0] == to->max_def;
+    return is_always_present && binding->conversion.kind == SN_CONVERT_NOTHING &&
+                   from->order == to->order
+               ? binding->source
+               : SN_NO_LEAF;
+}
+
 static sn_status copy_segment(sn_column_builder *self, const sn_segment *segment, sn_error *err)
 {
     const sn_source *source = segment->source;
@@ -141,7 +160,7 @@ static sn_status copy_segment(sn_column_builder *self, const sn_segment *segment
 
     sn_status status = SN_OK;
     bool copied = false;
-    size_t leaf = sn_bound_identical_leaf(&source->bound, segment->row_group, self->leaf_index);
+    size_t leaf = same_values_leaf(self, segment);
     if (leaf != SN_NO_LEAF)
         status = sn_context(err, sn_column_copy_pages(self, leaf, &copied, err), "column %s",
                             self->column->field->path);
@@ -157,11 +176,11 @@ static bool is_mostly_dictionary(const sn_column_builder *self, const sn_group_p
     int64_t dictionary_bytes = 0, plain_bytes = 0;
     for (size_t i = 0; i < plan->segments.count; i++) {
         const sn_segment *segment = &plan->segments.items[i];
-        const sn_leaf_binding *binding = &segment->source->bound.leaves[self->leaf_index];
-        if (binding->match != SN_LEAF_IDENTICAL)
+        size_t leaf = same_values_leaf(self, segment);
+        if (leaf == SN_NO_LEAF)
             continue;
         const sn_pq_row_group *group = sn_segment_row_group(segment);
-        const sn_pq_chunk_info *chunk = &group->chunks[binding->source];
+        const sn_pq_chunk_info *chunk = &group->chunks[leaf];
         if (sn_pq_chunk_has_dictionary(chunk) && chunk->plain_pages == 0)
             dictionary_bytes += chunk->pages.size_bytes;
         else if (!sn_column_is_tiny(self, (size_t)chunk->uncompressed_bytes, group->row_count))

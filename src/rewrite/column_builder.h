@@ -49,8 +49,8 @@ SN_MUST_USE sn_status sn_column_write_rows(sn_column_builder *self, int64_t firs
 bool sn_column_is_tiny(const sn_column_builder *self, size_t uncompressed_bytes, int64_t row_count);
 
 /*
- * Copies the segment page by page from the input's leaf, which is identical to ours. Does nothing,
- * and leaves `*copied` false, if it cannot tell which rows each page holds.
+ * Copies the segment page by page from the input's leaf, whose values are ours as they stand. Does
+ * nothing, and leaves `*copied` false, if it cannot tell which rows each page holds.
  */
 SN_MUST_USE sn_status sn_column_copy_pages(sn_column_builder *self, size_t input_leaf, bool *copied,
                                            sn_error *err);

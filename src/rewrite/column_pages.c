@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* A page may be this many times the table's page size and still be spliced. */
-#define OVERSIZE_FACTOR 2
+#define OVERSIZE_FACTOR 4
 
 /* Writers cut the bounds in a column index to 64 bytes, which is at least this many characters. */
 #define INDEX_BOUND_CHARACTERS 16
@@ -131,6 +131,11 @@ static bool suits_output(const walk *self, const sn_pq_page *page, int64_t row_c
            page->uncompressed_bytes <= OVERSIZE_FACTOR * options->page_bytes;
 }
 
+static bool lacks_levels(const walk *self)
+{
+    return self->leaf->max_def < self->builder->leaf->max_def;
+}
+
 static bool should_splice(const walk *self, const sn_pq_page *page, int64_t row_count)
 {
     const sn_column_builder *builder = self->builder;
@@ -138,6 +143,8 @@ static bool should_splice(const walk *self, const sn_pq_page *page, int64_t row_
                           (page->def_encoding == SN_PQ_RLE && page->rep_encoding == SN_PQ_RLE);
     if (page->encoding != SN_PQ_PLAIN || !has_rle_levels || !suits_output(self, page, row_count) ||
         !is_kept_whole(self, row_count))
+        return false;
+    if (lacks_levels(self) && !sn_pq_chunk_can_copy_values(builder->writer, page))
         return false;
     if (builder->guard_dictionary && sn_pq_chunk_uses_dictionary(builder->writer))
         return false;
@@ -194,8 +201,7 @@ static sn_status inspect(walk *self, const sn_pq_page *page, int64_t row_count, 
             SN_TRY(sn_pq_stats_sum_add(&builder->page_stats, builder->leaf, &stats,
                                        (int64_t)batch.entry_count, err));
         }
-        if (builder->column->options.bloom_max_bytes)
-            SN_TRY(sn_pq_chunk_note_copied(builder->writer, &batch, err));
+        SN_TRY(sn_pq_chunk_note_copied(builder->writer, &batch, err));
     }
     return SN_OK;
 }
@@ -220,7 +226,10 @@ static sn_status splice(walk *self, const sn_pq_page *page, int64_t row_count, s
     if (!has_stats)
         copy.stats = builder->page_stats.stats;
     count_spliced(self, &copy, (int64_t)page->body.size);
-    return sn_pq_chunk_copy_page(builder->writer, page, &copy, err);
+    if (!lacks_levels(self))
+        return sn_pq_chunk_copy_page(builder->writer, page, &copy, err);
+    sn_pq_batch all_present = sn_pq_batch_of(NULL, page->entry_count);
+    return sn_pq_chunk_copy_values(builder->writer, page, &all_present, &copy, err);
 }
 
 static sn_status decode(walk *self, const sn_pq_page *page, int64_t row_count, sn_error *err)
@@ -355,7 +364,8 @@ static bool may_be_all_distinct(const walk *self, const sn_pq_page *dictionary)
     int64_t count = (int64_t)dictionary->entry_count;
     if (self->leaf->max_rep || self->segment->first_row || count == 0 ||
         sn_column_is_tiny(self->builder, dictionary->uncompressed_bytes, count) ||
-        !suits_output(self, dictionary, count))
+        !suits_output(self, dictionary, count) ||
+        !sn_pq_chunk_can_copy_values(self->builder->writer, dictionary))
         return false;
     bool is_all_indices = chunk->has_encoding_stats && chunk->plain_pages + chunk->other_pages == 0;
     return !is_all_indices || chunk->stats.null_count == SN_PQ_UNKNOWN_COUNT ||
@@ -384,9 +394,9 @@ static sn_status splice_dictionary(walk *self, const sn_pq_page *dictionary, sn_
         !accept_stats(self, &merged, self->chunk->stats, &copy.stats))
         copy.stats = sn_pq_batch_stats(builder->leaf, &values);
     copy.stats.null_count = (int64_t)(levels.entry_count - levels.value_count);
-    if (builder->column->options.bloom_max_bytes)
-        SN_TRY(sn_pq_chunk_note_copied(builder->writer, &values, err));
-    SN_TRY(sn_pq_chunk_copy_dictionary(builder->writer, dictionary, &levels, &copy, err));
+    levels.values = values.values;
+    SN_TRY(sn_pq_chunk_note_copied(builder->writer, &levels, err));
+    SN_TRY(sn_pq_chunk_copy_values(builder->writer, dictionary, &levels, &copy, err));
 
     count_spliced(self, &copy, probe.offset - dictionary->offset);
     self->dictionary_bytes = 0;

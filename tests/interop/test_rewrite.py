@@ -89,10 +89,23 @@ def test_dictionaries_are_merged_and_keep_no_deleted_value(driver, tmp_path):
 
 def test_a_dictionary_of_distinct_values_is_spliced_as_a_plain_page(driver, tmp_path):
     table = table_of(id=pa.array(noise(40_000), mask=np.arange(40_000) % 7 == 0))
-    result = split_task(tmp_path, table, 4, options={"data_page_size": 2000}).run(driver)
+    bloom = {"write.parquet.bloom-filter-enabled.column.id": "true"}
+    result = split_task(tmp_path, table, 4, bloom, options={"data_page_size": 2000}).run(driver)
     assert read_outputs(result).equals(table)
     assert share(result, "spliced") == 1
     assert [page.encoding for page in first_chunk(result).pages] == [PLAIN] * 4
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("codec", ["zstd", "snappy", "gzip", "uncompressed", "brotli"])
+def test_required_pages_are_spliced_into_an_optional_column(driver, tmp_path, codec, version):
+    table = table_of(id=noise(40_000) % 100_000)
+    task = task_for(tmp_path, table, {"write.parquet.compression-codec": codec})
+    options = {"compression": codec.replace("uncompressed", "none"), "data_page_version": version}
+    task.add(table.cast(pa.schema([table.field(0).with_nullable(False)])), **AS_SPARK_WRITES | options)
+    result = task.run(driver)
+    assert read_outputs(result).equals(table)
+    assert share(result, "spliced") == (codec != "brotli")
 
 
 def test_one_plain_file_does_not_end_a_useful_dictionary(driver, tmp_path):

@@ -163,8 +163,13 @@ def random_schema(rng):
 
 
 def random_rows(rng, nodes, row_count):
-    schema = pa.schema([node.arrow() for node in nodes])
-    return pa.table([[node.value(rng) for _ in range(row_count)] for node in nodes], schema)
+    columns = [[node.value(rng) for _ in range(row_count)] for node in nodes]
+    # As Spark does, store some optional fields as required.
+    fields = [
+        node.arrow().with_nullable(False) if None not in column and rng.random() < 0.5 else node.arrow()
+        for node, column in zip(nodes, columns)
+    ]
+    return pa.table(columns, pa.schema(fields))
 
 
 def _encodings(kind):
