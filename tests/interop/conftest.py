@@ -1,11 +1,13 @@
 """Fixtures for every interoperability test. Engines start on first use, once per process."""
 
+import contextlib
 import os
 
 import pytest
 
-from support import deps, environment
+from support import deps, environment, object_stores
 from support.program import Program
+from support.storage_shell import Shell
 
 environment.isolate()
 
@@ -90,3 +92,43 @@ def duck(duck_connection, lake):
     from support.duck import Duck
 
     return Duck(duck_connection, lake)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with object_stores.start_s3(tmp_path_factory.mktemp("s3")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def azure_server(tmp_path_factory):
+    with object_stores.start_azure(tmp_path_factory.mktemp("azure")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def gcs_server(tmp_path_factory):
+    with object_stores.start_gcs(tmp_path_factory.mktemp("gcs")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def moto_server(tmp_path_factory):
+    with object_stores.start_moto(tmp_path_factory.mktemp("moto")) as store:
+        yield store
+
+
+@pytest.fixture
+def cleanup():
+    """cleanup(manager) enters a context manager until the test ends, and returns its value."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def open_shell(driver, cleanup):
+    """open_shell(properties, ...) gives a support.storage_shell.Shell."""
+    program = driver("storage_shell")
+    return lambda *arguments, **options: cleanup(
+        contextlib.closing(Shell(program, *arguments, **options))
+    )
