@@ -121,9 +121,12 @@ sn_status sn_pq_page_index_parse(const sn_pq_leaf *leaf, const sn_pq_chunk_info 
         return sn_fail(err, SN_CORRUPT, "the offset index is damaged");
     if (column_index.size > 0 && !read_column_index(column_index, pages, count))
         return sn_fail(err, SN_CORRUPT, "the column index is damaged");
-    for (size_t i = 0; i < count; i++)
+    *out = (sn_pq_page_index){.pages = pages};
+    for (size_t i = 0; i < count; i++) {
         vet_page(leaf, chunk->trust, &pages[i]);
-    *out = (sn_pq_page_index){pages, count};
+        if (pages[i].row_count > 0)
+            pages[out->page_count++] = pages[i];
+    }
     return SN_OK;
 }
 

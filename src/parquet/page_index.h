@@ -22,7 +22,7 @@ typedef struct sn_pq_page_index {
 /*
  * Parses the bytes of `chunk->offset_index` and `chunk->column_index`, of a row group with
  * `row_count` rows. If the second is empty, all statistics are unknown. Bounds borrow from it; the
- * rest goes in `arena`.
+ * rest goes in `arena`. Empty pages, which Arrow can write, are left out as sn_pq_pages_next does.
  */
 SN_MUST_USE sn_status sn_pq_page_index_parse(const sn_pq_leaf *leaf, const sn_pq_chunk_info *chunk,
                                              int64_t row_count, sn_slice offset_index,
