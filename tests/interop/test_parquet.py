@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support.random_tables import random_rows, random_schema, random_write_options
 
 CASES = int(os.environ.get("SINTER_PARQUET_CASES", "150"))

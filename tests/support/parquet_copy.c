@@ -80,8 +80,8 @@ static sn_status copy_pages(copier *self, const sn_pq_leaf *leaf, const sn_pq_ch
         }
         SN_TRY(sn_pq_decoder_next(self->decoder, SIZE_MAX, &batch, err));
         sn_pq_copy copy = {(int64_t)batch.row_count, sn_pq_batch_stats(leaf, &batch), true};
-        if (counts_up(&batch)) {
-            SN_TRY(sn_pq_chunk_copy_dictionary(self->writer, &dictionary, &batch, &copy, err));
+        if (counts_up(&batch) && sn_pq_chunk_can_copy_values(self->writer, &dictionary)) {
+            SN_TRY(sn_pq_chunk_copy_values(self->writer, &dictionary, &batch, &copy, err));
         } else if (page.encoding == SN_PQ_PLAIN && page.def_encoding == SN_PQ_RLE) {
             SN_TRY(sn_pq_chunk_copy_page(self->writer, &page, &copy, err));
         } else {
