@@ -1,5 +1,6 @@
 #include "iceberg/metadata.h"
 
+#include "base/json_bulk.h"
 #include "codec/compress.h"
 
 #include <inttypes.h>
@@ -378,7 +379,7 @@ static sn_status parse_text(sn_slice bytes, sn_budget *budget, json_t **out, sn_
     if (status == SN_OK)
         status = sn_budget_charge(budget, bytes.size * TREE_BYTES_PER_TEXT_BYTE, err);
     if (status == SN_OK) {
-        status = sn_json_parse(bytes, out, err);
+        status = sn_json_parse_bulk(bytes, out, err);
         sn_budget_release(budget, bytes.size * TREE_BYTES_PER_TEXT_BYTE);
     }
     sn_buffer_clear(&expanded);

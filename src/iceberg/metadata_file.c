@@ -1,6 +1,7 @@
 /* Dates, names and writes new metadata files, a table's first among them. */
 #include "iceberg/metadata_file.h"
 
+#include "base/json_bulk.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "codec/compress.h"
@@ -149,11 +150,11 @@ sn_status sn_next_metadata_write(const sn_next_metadata *next, sn_storage *stora
 {
     sn_buffer compressed = {.budget = budget};
     sn_compressor *compressor = NULL;
-    char *text = json_dumps(next->json, JSON_COMPACT);
-    SN_ASSERT(text);
-    sn_slice bytes = sn_slice_str(text);
+    sn_buffer text = {.budget = budget};
     sn_status status;
 
+    SN_CHECK(sn_json_write_bulk(next->json, &text, err));
+    sn_slice bytes = sn_buffer_slice(&text);
     if (sn_ends_with(next->location, GZIP_SUFFIX)) {
         compressor = sn_compressor_new();
         SN_CHECK(sn_compress(compressor, SN_CODEC_GZIP, SN_LEVEL_DEFAULT, bytes, &compressed, err));
@@ -164,7 +165,7 @@ sn_status sn_next_metadata_write(const sn_next_metadata *next, sn_storage *stora
 done:
     sn_compressor_free(compressor);
     sn_buffer_clear(&compressed);
-    free(text);
+    sn_buffer_clear(&text);
     return sn_context(err, status, "writing table metadata %s", next->location);
 }
 
