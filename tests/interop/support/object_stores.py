@@ -90,7 +90,8 @@ class S3Store(Store):
         super().__init__(url)
         self.client = aws_client("s3", url)
 
-    def properties_via(self, url):
+    @staticmethod
+    def properties_via(url):
         return {
             "s3.endpoint": url,
             "s3.region": "us-east-1",
@@ -132,7 +133,8 @@ class AzureStore(Store):
         credential = {"account_name": AZURE_ACCOUNT, "account_key": AZURE_KEY}
         self.client = BlobServiceClient(f"{url}/{AZURE_ACCOUNT}", credential)
 
-    def properties_via(self, url):
+    @staticmethod
+    def properties_via(url):
         endpoint = urlsplit(url)
         return {
             "adls.account-name": AZURE_ACCOUNT,
@@ -167,7 +169,8 @@ class GcsStore(Store):
         options = {"api_endpoint": url}
         self.client = storage.Client("tests", AnonymousCredentials(), client_options=options)
 
-    def properties_via(self, url):
+    @staticmethod
+    def properties_via(url):
         # The emulator takes few connections at once, and checks no token.
         return {
             "gcs.service.host": url,
