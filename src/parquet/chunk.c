@@ -9,6 +9,7 @@ sn_pq_chunk *sn_pq_chunk_new(const sn_pq_leaf *leaf, const sn_pq_write_options *
 {
     sn_pq_chunk *self = SN_NEW(sn_pq_chunk);
     self->leaf = leaf;
+    self->pool = options->pool;
     self->info = (sn_pq_chunk_info){
         .codec = options->codec,
         .encodings = 1u << SN_PQ_RLE,
@@ -26,6 +27,7 @@ void sn_pq_chunk_free(sn_pq_chunk *chunk)
     if (!chunk)
         return;
     sn_arena_clear(&chunk->arena);
+    sn_block_pool_give(chunk->pool, chunk->blocks);
     sn_buffer_clear(&chunk->pieces);
     sn_buffer_clear(&chunk->entries);
     sn_buffer_clear(&chunk->bloom_filter);
@@ -49,16 +51,46 @@ sn_pq_page_index sn_pq_chunk_page_index(const sn_pq_chunk *chunk)
                               chunk->entries.size / sizeof(sn_pq_page_entry)};
 }
 
-static sn_status store_page(sn_pq_chunk *self, const sn_pq_page *page, bool borrow,
-                            sn_buffer *scratch, sn_slice pieces[2], sn_error *err)
+static sn_status copy_to_arena(sn_pq_chunk *self, sn_slice bytes, sn_slice *out, sn_error *err)
 {
-    scratch->size = 0;
-    SN_TRY(sn_pq_put_page_header(page, scratch, err));
-    SN_TRY(sn_arena_check(&self->arena, scratch->size + (borrow ? 0 : page->body.size), 1, err));
-    pieces[0] = sn_arena_copy(&self->arena, sn_buffer_slice(scratch));
-    pieces[1] = borrow ? page->body : sn_arena_copy(&self->arena, page->body);
-    self->info.pages.size_bytes += (int64_t)(scratch->size + page->body.size);
-    self->info.uncompressed_bytes += (int64_t)(scratch->size + page->uncompressed_bytes);
+    SN_TRY(sn_arena_check(&self->arena, bytes.size, 1, err));
+    *out = sn_arena_copy(&self->arena, bytes);
+    return SN_OK;
+}
+
+static sn_status add_piece(sn_pq_chunk *self, sn_slice piece, sn_error *err)
+{
+    return sn_buffer_append(&self->pieces, &piece, sizeof piece, err);
+}
+
+/* A small chunk takes no block, as it would leave most of it empty. */
+static sn_status add_copy(sn_pq_chunk *self, sn_slice bytes, sn_error *err)
+{
+    if (!self->pool || (!self->blocks && self->arena.size_bytes + bytes.size < SN_BLOCK_BYTES)) {
+        SN_TRY(copy_to_arena(self, bytes, &bytes, err));
+        return add_piece(self, bytes, err);
+    }
+    for (size_t done = 0, step; done < bytes.size; done += step) {
+        if (self->block_room_bytes == 0) {
+            SN_TRY(sn_block_pool_take(self->pool, &self->blocks, err));
+            self->block_room_bytes = SN_BLOCK_BYTES;
+        }
+        step = SN_MIN(bytes.size - done, self->block_room_bytes);
+        uint8_t *to = self->blocks->data + SN_BLOCK_BYTES - self->block_room_bytes;
+        self->block_room_bytes -= step;
+        SN_TRY(add_piece(self, sn_slice_of(memcpy(to, bytes.data + done, step), step), err));
+    }
+    return SN_OK;
+}
+
+/* Counts the page, and leaves its header in `header`. */
+static sn_status begin_page(sn_pq_chunk *self, const sn_pq_page *page, sn_buffer *header,
+                            sn_error *err)
+{
+    header->size = 0;
+    SN_TRY(sn_pq_put_page_header(page, header, err));
+    self->info.pages.size_bytes += (int64_t)(header->size + page->body.size);
+    self->info.uncompressed_bytes += (int64_t)(header->size + page->uncompressed_bytes);
     self->info.encodings |= 1u << page->encoding;
     return SN_OK;
 }
@@ -84,10 +116,10 @@ sn_status sn_pq_chunk_add_page(sn_pq_chunk *chunk, const sn_pq_page *page, const
                               .row_count = copy->row_count,
                               .is_all_null = copy->stats.null_count == entry_count,
                               .stats = stats_for_index(chunk, &copy->stats)};
-    sn_slice pieces[2];
-    SN_TRY(store_page(chunk, page, copy->borrow, scratch, pieces, err));
+    SN_TRY(begin_page(chunk, page, scratch, err));
+    SN_TRY(add_copy(chunk, sn_buffer_slice(scratch), err));
+    SN_TRY(copy->borrow ? add_piece(chunk, page->body, err) : add_copy(chunk, page->body, err));
     entry.size_bytes = info->pages.size_bytes - entry.offset;
-    SN_TRY(sn_buffer_append(&chunk->pieces, pieces, sizeof pieces, err));
     SN_TRY(sn_buffer_append(&chunk->entries, &entry, sizeof entry, err));
     SN_TRY(sn_pq_stats_sum_add(&chunk->sum, chunk->leaf, &copy->stats, entry_count, err));
 
@@ -103,7 +135,9 @@ sn_status sn_pq_chunk_add_page(sn_pq_chunk *chunk, const sn_pq_page *page, const
 sn_status sn_pq_chunk_add_dictionary(sn_pq_chunk *chunk, const sn_pq_page *page, sn_buffer *scratch,
                                      sn_error *err)
 {
-    SN_TRY(store_page(chunk, page, false, scratch, chunk->dictionary, err));
+    SN_TRY(begin_page(chunk, page, scratch, err));
+    SN_TRY(copy_to_arena(chunk, sn_buffer_slice(scratch), &chunk->dictionary[0], err));
+    SN_TRY(copy_to_arena(chunk, page->body, &chunk->dictionary[1], err));
     chunk->info.dictionary_bytes = (int64_t)(chunk->dictionary[0].size + chunk->dictionary[1].size);
     return SN_OK;
 }

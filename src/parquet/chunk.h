@@ -11,8 +11,11 @@ struct sn_pq_chunk {
     sn_pq_chunk_info info;
     int64_t row_count;
     sn_arena arena;
+    sn_block_pool *pool;
+    sn_block *blocks; /* The first is being filled. */
+    size_t block_room_bytes;
     sn_slice dictionary[2]; /* Header and body. */
-    sn_buffer pieces;       /* Of sn_slice: each data page's header and body. */
+    sn_buffer pieces;       /* Of sn_slice: the data pages' bytes, in order. */
     sn_buffer entries;      /* Of sn_pq_page_entry, with offsets from the first data page. */
     sn_buffer bloom_filter;
     sn_pq_stats_sum sum;

@@ -2,6 +2,7 @@
 #ifndef SN_PARQUET_CHUNK_WRITER_H
 #define SN_PARQUET_CHUNK_WRITER_H
 
+#include "base/block_pool.h"
 #include "parquet/page.h"
 
 typedef struct sn_pq_write_options {
@@ -18,6 +19,9 @@ typedef struct sn_pq_write_options {
     size_t bloom_max_bytes; /* 0 for no bloom filter. */
     double bloom_fpp;       /* The filter shrinks as far as this false-positive rate allows. */
     bool omit_bounds;       /* Keeps bounds out of the file. They are still computed. */
+
+    sn_block_pool
+        *pool; /* If not NULL, a large chunk keeps its pages here. It outlives the chunk. */
 } sn_pq_write_options;
 
 /* zstd, Iceberg's default sizes, and no bloom filter. */

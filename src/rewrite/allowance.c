@@ -10,8 +10,11 @@
 /* Less work than this does not repay starting a thread. */
 #define THREAD_WORK_BYTES (MIB / 2)
 
-/* A local file is read chunk by chunk, into memory that is reused, unless that takes many calls. */
-#define LOCAL_WHOLE_FILE_BYTES MIB
+/*
+ * A local file is read chunk by chunk, into memory that is reused. With chunks under this size the
+ * system calls would cost more than fresh memory for the whole file does.
+ */
+#define LOCAL_SMALL_CHUNK_BYTES ((size_t)8 * 1024)
 #define LOCAL_READ_AHEAD_BYTES (16 * MIB)
 
 /* Above this size, a request's latency is small beside the transfer of a chunk. */
@@ -53,7 +56,8 @@ sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_
     } else {
         /* Holding whole files must not be what ends a row group. */
         bool fits = out.group_source_bytes / 3 * 2 >= SN_MIN(group_bytes, total_bytes);
-        out.whole_file_bytes = fits ? LOCAL_WHOLE_FILE_BYTES : 0;
+        size_t small_bytes = LOCAL_SMALL_CHUNK_BYTES * destination->layout.schema.leaf_count;
+        out.whole_file_bytes = fits ? SN_MIN(small_bytes, out.group_source_bytes / 8) : 0;
         out.read_ahead_bytes = LOCAL_READ_AHEAD_BYTES;
     }
 
@@ -62,8 +66,9 @@ sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_
         builders *= REMOTE_BUILDERS_PER_CORE;
     out.builders = SN_MAX(SN_MIN(builders, memory_bytes / 4 / BUILDER_BYTES), 1);
     out.loaders = out.is_remote ? SN_MIN(requests, task->input_count) : out.builders;
-    /* On a network, loading and writing mostly wait, so they get threads of their own. */
-    out.threads = out.is_remote ? out.builders + out.loaders + 1 : out.builders;
+    /* Writing mostly waits, and on a network so does loading, so they get threads of their own. */
+    bool has_writer = out.is_remote || total_bytes > THREAD_WORK_BYTES;
+    out.threads = out.builders + has_writer + (out.is_remote ? out.loaders : 0);
 
     size_t groups_at_once = SN_MIN(out.builders / 4 + 1, 3);
     out.backlog_bytes = SN_MIN(memory_bytes / 4, SN_MAX(groups_at_once * group_bytes, 16 * MIB));

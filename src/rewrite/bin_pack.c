@@ -75,6 +75,7 @@ typedef struct pipeline {
 
     sn_column_builder **builders; /* Those that are idle; NULL if not yet made. */
     size_t idle_count;
+    sn_block_pool pool;
 } pipeline;
 
 typedef enum job_kind {
@@ -178,6 +179,9 @@ static bool can_load(const pipeline *self)
     const sn_allowance *allowed = &self->allowance;
     if (self->next_load == task_of(self)->input_count || self->loading_count == allowed->loaders)
         return false;
+    /* A local load needs a core, as a builder does. */
+    if (!allowed->is_remote && self->loading_count >= self->idle_count)
+        return false;
     if (!self->first && self->loading_count == 0)
         return true; /* Nothing else could go on, or give memory back. */
     size_t size_bytes = expected_source_bytes(self, self->next_load);
@@ -258,7 +262,7 @@ static sn_status build(pipeline *self, sn_error *err)
     leave(self);
 
     if (!builder)
-        builder = sn_column_builder_new(self->packer->destination);
+        builder = sn_column_builder_new(self->packer->destination, &self->pool);
     sn_pq_chunk *chunk;
     sn_status status = sn_column_build(builder, &owner->plan, leaf, &chunk, &slot->steps, err);
 
@@ -387,6 +391,7 @@ static void pipeline_clear(pipeline *self)
     for (size_t i = 0; i < self->idle_count; i++)
         sn_column_builder_free(self->builders[i]);
     free_sources_before(self, self->next_load);
+    sn_block_pool_clear(&self->pool);
     free((void *)self->builders);
     free(self->charges);
     free((void *)self->sources);
@@ -417,6 +422,7 @@ static sn_status run_pipeline(packer *owner, size_t memory_bytes, bool *oversize
         .builders = (sn_column_builder **)sn_calloc(allowance.builders, sizeof(void *)),
         .idle_count = allowance.builders,
     };
+    sn_block_pool_init(&self.pool, destination->env->budget);
     sn_status status =
         sn_parallel_for(destination->env, allowance.threads, allowance.threads, work, &self, err);
     if (status == SN_OVER_BUDGET && self.first)

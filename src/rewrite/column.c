@@ -9,11 +9,12 @@
 #define TINY_TEXT_PAGE_BYTES (32 * 1024)
 #define TINY_PAGE_BYTES (8 * 1024)
 
-sn_column_builder *sn_column_builder_new(const sn_destination *destination)
+sn_column_builder *sn_column_builder_new(const sn_destination *destination, sn_block_pool *pool)
 {
     sn_budget *budget = destination->env->budget;
     sn_column_builder *self = SN_NEW(sn_column_builder);
     self->destination = destination;
+    self->pool = pool;
     self->compressor = sn_compressor_new();
     self->writer = sn_pq_chunk_writer_new(self->compressor, budget);
     self->decoder = sn_pq_decoder_new(self->compressor, budget);
@@ -200,7 +201,9 @@ sn_status sn_column_build(sn_column_builder *self, const sn_group_plan *plan, si
     self->nulls_written = 0;
     self->steps = (sn_step_bytes){0};
 
-    sn_pq_chunk_begin(self->writer, self->leaf, &self->column->options);
+    sn_pq_write_options options = self->column->options;
+    options.pool = self->pool;
+    sn_pq_chunk_begin(self->writer, self->leaf, &options);
     for (size_t i = 0; i < plan->segments.count; i++) {
         const sn_segment *segment = &plan->segments.items[i];
         SN_TRY(sn_source_blame(segment->source, copy_segment(self, segment, err), err));

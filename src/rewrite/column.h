@@ -10,7 +10,8 @@
 /* Keep one per worker: it reuses its buffers from chunk to chunk. */
 typedef struct sn_column_builder sn_column_builder;
 
-sn_column_builder *sn_column_builder_new(const sn_destination *destination);
+/* `pool` must outlive the chunks that it builds. */
+sn_column_builder *sn_column_builder_new(const sn_destination *destination, sn_block_pool *pool);
 void sn_column_builder_free(sn_column_builder *self);
 
 /*

@@ -11,6 +11,7 @@
 
 struct sn_column_builder {
     const sn_destination *destination;
+    sn_block_pool *pool;
     sn_compressor *compressor;
     sn_pq_chunk_writer *writer;
     sn_pq_decoder *decoder;

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,12 @@
 #define GATHER_BYTES ((size_t)64 * SN_KIB)
 /* The disk starts on each such stretch while we produce the next, so the last fsync is short. */
 #define WRITE_BACK_BYTES (4 * SN_MIB)
+/*
+ * Past this size a file bypasses the page cache, in writes of this size. Filling the cache costs
+ * more than everything else in a splice, and pushes out what queries are using.
+ */
+#define DIRECT_BYTES ((size_t)4 * SN_MIB)
+#define DIRECT_ALIGNMENT ((size_t)2 * SN_MIB) /* A huge page, and a multiple of any block size. */
 #define MAX_LIST_DEPTH 256
 
 typedef struct local_storage {
@@ -39,6 +46,7 @@ typedef struct local_output {
     bool finished;
     int64_t written_bytes;
     int64_t written_back_bytes;
+    uint8_t *direct; /* Takes the place of `gathered` once the cache is bypassed. */
     size_t gathered_bytes;
     uint8_t gathered[GATHER_BYTES];
 } local_output;
@@ -191,23 +199,33 @@ static int make_parents(local_storage *self, const char *name)
     return errnum;
 }
 
+/* Whether the mode changed. */
+static bool set_direct(const local_output *self, bool direct)
+{
+    int flags = fcntl(self->fd, F_GETFL);
+    return flags >= 0 && ((flags & O_DIRECT) != 0) != direct &&
+           fcntl(self->fd, F_SETFL, flags ^ O_DIRECT) == 0;
+}
+
 static sn_status write_through(local_output *self, sn_slice bytes, sn_error *err)
 {
     for (size_t done = 0; done < bytes.size;) {
         size_t step = SN_MIN(bytes.size - done, (size_t)WRITE_BACK_BYTES);
         ssize_t count = write(self->fd, bytes.data + done, step);
-        if (count < 0 && errno == EINTR)
+        int errnum = count < 0 ? errno : 0;
+        /* Some file systems accept O_DIRECT and then refuse the write. */
+        if (errnum == EINTR || (errnum == EINVAL && set_direct(self, false)))
             continue;
         if (count < 0) {
             self->failed = true;
-            return fail_write(err, errno, self->name);
+            return fail_write(err, errnum, self->name);
         }
         done += (size_t)count;
         self->written_bytes += count;
 
         /* Whole stretches only: a page under write-back may block the next write to it. */
         int64_t ready_bytes = self->written_bytes - self->written_bytes % WRITE_BACK_BYTES;
-        if (ready_bytes > self->written_back_bytes) {
+        if (!self->direct && ready_bytes > self->written_back_bytes) {
             /* Only a hint. The final fsync reports any failure. */
             sync_file_range(self->fd, self->written_back_bytes,
                             ready_bytes - self->written_back_bytes, SYNC_FILE_RANGE_WRITE);
@@ -219,14 +237,14 @@ static sn_status write_through(local_output *self, sn_slice bytes, sn_error *err
 
 static sn_status flush(local_output *self, sn_error *err)
 {
-    sn_slice bytes = sn_slice_of(self->gathered, self->gathered_bytes);
+    sn_slice bytes =
+        sn_slice_of(self->direct ? self->direct : self->gathered, self->gathered_bytes);
     self->gathered_bytes = 0;
     return write_through(self, bytes, err);
 }
 
-static sn_status output_write(sn_output *base, sn_slice bytes, sn_error *err)
+static sn_status write_cached(local_output *self, sn_slice bytes, sn_error *err)
 {
-    local_output *self = (local_output *)base;
     if (bytes.size > GATHER_BYTES - self->gathered_bytes)
         SN_TRY(flush(self, err));
     if (bytes.size >= GATHER_BYTES)
@@ -237,11 +255,51 @@ static sn_status output_write(sn_output *base, sn_slice bytes, sn_error *err)
     return SN_OK;
 }
 
+static sn_status write_direct(local_output *self, sn_slice bytes, sn_error *err)
+{
+    for (size_t done = 0, step; done < bytes.size; done += step) {
+        step = SN_MIN(bytes.size - done, DIRECT_BYTES - self->gathered_bytes);
+        memcpy(self->direct + self->gathered_bytes, bytes.data + done, step);
+        self->gathered_bytes += step;
+        if (self->gathered_bytes == DIRECT_BYTES)
+            SN_TRY(flush(self, err));
+    }
+    return SN_OK;
+}
+
+/* Does nothing where memory is short, or the file system has no direct I/O. */
+static void try_direct(local_output *self)
+{
+    sn_budget *budget = self->storage->env->budget;
+    if (sn_budget_available(budget) < 8 * DIRECT_BYTES || !set_direct(self, true))
+        return;
+    sn_budget_overdraw(budget, DIRECT_BYTES);
+    self->direct = aligned_alloc(DIRECT_ALIGNMENT, DIRECT_BYTES);
+    SN_ASSERT(self->direct);
+    madvise(self->direct, DIRECT_BYTES, MADV_HUGEPAGE); /* Fewer pieces in each request. */
+}
+
+static sn_status output_write(sn_output *base, sn_slice bytes, sn_error *err)
+{
+    local_output *self = (local_output *)base;
+    size_t size_bytes = (size_t)self->written_bytes + self->gathered_bytes;
+    if (size_bytes < DIRECT_BYTES && bytes.size >= DIRECT_BYTES - size_bytes) {
+        size_t head_bytes = DIRECT_BYTES - size_bytes;
+        SN_TRY(write_cached(self, sn_slice_of(bytes.data, head_bytes), err));
+        SN_TRY(flush(self, err));
+        try_direct(self);
+        bytes = sn_slice_of(bytes.data + head_bytes, bytes.size - head_bytes);
+    }
+    return self->direct ? write_direct(self, bytes, err) : write_cached(self, bytes, err);
+}
+
 static sn_status output_finish(sn_output *base, sn_error *err)
 {
     local_output *self = (local_output *)base;
     if (self->failed)
         return sn_fail(err, SN_IO, "%s is incomplete: an earlier write failed", self->name);
+    if (self->direct)
+        set_direct(self, false); /* The tail is not a whole number of blocks. */
     SN_TRY(flush(self, err));
 
     int errnum = fsync(self->fd) == 0 ? sync_entry(self->name) : errno;
@@ -262,6 +320,9 @@ static void output_close(sn_output *base)
     close(self->fd);
     if (!self->finished)
         unlink(self->name);
+    if (self->direct)
+        sn_budget_release(self->storage->env->budget, DIRECT_BYTES);
+    free(self->direct);
     free(self->name);
     free(self);
 }
