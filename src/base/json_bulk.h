@@ -1,5 +1,5 @@
 /*
- * base/json_bulk.h: reads and writes large JSON documents, two to five times faster than Jansson's
+ * base/json_bulk.h: reads and writes large JSON documents, about three times faster than Jansson's
  * own routines. A commit parses and writes all of a table's metadata while it races other writers.
  */
 #ifndef SN_BASE_JSON_BULK_H

@@ -1,6 +1,7 @@
 #include "support/sample_table.h"
 
 #include "iceberg/update.h"
+#include "support/memory_file.h"
 
 json_t *sample_json(const char *text)
 {
@@ -59,20 +60,6 @@ static sn_status read_whole(sn_storage *self, const char *path, sn_buffer *out, 
     return sn_buffer_append(out, bytes->data, bytes->size, err);
 }
 
-typedef struct sample_input {
-    sn_input base;
-    sn_slice bytes;
-} sample_input;
-
-static sn_status read_range(sn_input *self, int64_t offset, size_t size_bytes, void *out,
-                            sn_error *err)
-{
-    sn_cursor in = sn_cursor_of(((sample_input *)self)->bytes);
-    sn_slice skipped;
-    SN_TRY(sn_cursor_read(&in, (size_t)offset, &skipped, err));
-    return sn_cursor_copy(&in, size_bytes, out, err);
-}
-
 static void close_input(sn_input *self)
 {
     free(self);
@@ -81,9 +68,9 @@ static void close_input(sn_input *self)
 static sn_status open_input(sn_storage *self, const char *path, sn_input **out, sn_error *err)
 {
     (void)err;
-    sample_input *input = SN_NEW(sample_input);
-    *input = (sample_input){{.read_at = read_range, .close = close_input},
-                            sample_storage_get((sample_storage *)self, path)};
+    memory_input *input = SN_NEW(memory_input);
+    *input = memory_input_of(sample_storage_get((sample_storage *)self, path));
+    input->base.close = close_input;
     *out = &input->base;
     return SN_OK;
 }

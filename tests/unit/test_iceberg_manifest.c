@@ -1,5 +1,6 @@
 #include "iceberg/manifest.h"
 
+#include "codec/avro_file.h"
 #include "support/check.h"
 #include "support/sample_table.h"
 
@@ -196,6 +197,33 @@ static void a_file_keeps_a_path_that_is_not_utf8_through_json(void **state)
     assert_int_equal(sn_value_compare(file.partition, &partition), 0);
 }
 
+static void the_header_has_a_schema_with_the_dropped_source_of_an_old_spec(void **state)
+{
+    fixture *f = *state;
+    sn_error err;
+    json_t *json = json_deep_copy(f->metadata->json);
+    json_array_append_new(json_object_get(json, "schemas"),
+                          sample_json("{'schema-id': 1, 'fields': []}"));
+    sn_json_set_int(json, "current-schema-id", 1);
+    sn_metadata_free(f->metadata);
+    assert_ok(sn_metadata_from_json(json, NULL, NULL, &f->metadata, &err));
+    json_decref(json);
+
+    sn_value partition = sn_value_bytes(sn_slice_str("a"));
+    sn_data_file file = file_in(&partition, 1);
+    sn_manifest_writer *writer = new_writer(f);
+    assert_ok(sn_manifest_writer_add(writer, &file, SN_SEQUENCE_INHERIT, &err));
+    commit(f, writer, &(sn_snapshot){0});
+
+    sn_avro_reader avro;
+    sn_avro_reader_init(&avro, NULL);
+    assert_ok(sn_avro_reader_open(&avro, sample_storage_get(&f->storage, "m"), &err));
+    assert_ok(sn_json_parse(sn_avro_reader_header(&avro, "schema"), &json, &err));
+    assert_true(json_equal(json, sn_metadata_schema(f->metadata, 0)->json));
+    json_decref(json);
+    sn_avro_reader_clear(&avro);
+}
+
 #define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -203,6 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(the_list_describes_what_was_written_and_entries_inherit_from_it),
         FIXTURE_TEST(metrics_of_columns_with_colliding_ids_stay_apart),
+        FIXTURE_TEST(the_header_has_a_schema_with_the_dropped_source_of_an_old_spec),
         FIXTURE_TEST(a_manifest_cut_anywhere_is_corrupt),
         FIXTURE_TEST(a_file_keeps_a_path_that_is_not_utf8_through_json),
     };

@@ -1,3 +1,4 @@
+#include "iceberg/location.h"
 #include "iceberg/name_mapping.h"
 #include "iceberg/write_properties.h"
 
@@ -303,6 +304,24 @@ static void name_mappings_find_fields_by_any_of_their_names(void **state)
     assert_fails(sn_name_mapping_parse(&arena, "{}", &root, &err), SN_CORRUPT, "name-mapping");
 }
 
+static void hashed_paths_can_leave_out_the_partition(void **state)
+{
+    (void)state;
+    sn_error err;
+    sn_metadata *table =
+        sample_metadata(2, "[{'source-id': 1, 'name': 'id', 'transform': 'identity'}]");
+    json_t *properties = sample_json("{'write.object-storage.enabled': 'true',"
+                                     "'write.object-storage.partitioned-paths': 'false'}");
+    char *path;
+    /* The spec gives 1210000089 as the hash of "iceberg". */
+    assert_ok(sn_location_data_file("s3://b/t/", properties, table->spec, &(sn_value){0}, "iceberg",
+                                    &path, &err));
+    assert_string_equal(path, "s3://b/t/data/1111/0010/0010/11011001-iceberg");
+    free(path);
+    json_decref(properties);
+    sn_metadata_free(table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +335,7 @@ int main(void)
         cmocka_unit_test(metrics_leave_out_nan_bounds_and_what_the_mode_forbids),
         cmocka_unit_test(wide_tables_get_metrics_for_their_first_sorted_and_named_columns),
         cmocka_unit_test(delete_files_prefer_their_own_write_properties),
+        cmocka_unit_test(hashed_paths_can_leave_out_the_partition),
         cmocka_unit_test(name_mappings_find_fields_by_any_of_their_names),
     };
     return cmocka_run_group_tests(tests, NULL, release_arena);
