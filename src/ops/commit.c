@@ -11,8 +11,12 @@
 
 #include "ops/discard.h"
 
-/* Short waits, because a busy writer leaves only short gaps. */
-#define FIRST_BACKOFF_MS 4
+/*
+ * A busy writer leaves only short gaps. An attempt after a wait has many commits to catch up on,
+ * and one straight after another has the fewest, so they come in bursts.
+ */
+#define ATTEMPTS_PER_WAIT 3
+#define FIRST_BACKOFF_MS 10
 #define LONGEST_BACKOFF_MS 500
 
 #define UNKNOWN_CHECKS 5
@@ -178,7 +182,10 @@ static sn_status send(sn_session *session, const sn_change_source *source, const
     json_decref(request);
     if (next)
         adopt(session, next);
-    return status == SN_COMMIT_UNKNOWN ? settle_unknown(session, source, err) : status;
+    if (status == SN_COMMIT_UNKNOWN)
+        return settle_unknown(session, source, err);
+    /* SN_INVALID would blame the user's options. */
+    return status == SN_INVALID ? SN_UNSUPPORTED : status;
 }
 
 /* `*sent` tells the catalog's SN_CONFLICT from the source's. */
@@ -215,8 +222,11 @@ static sn_status retry(sn_session *session, const sn_change_source *source, sn_s
 
         sn_error rejection = *err;
         sn_log(env, SN_LOG_DEBUG, "commit attempt %d was rejected: %s", attempts, err->message);
-        int64_t wait_ms = sn_backoff_ms(attempts - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
-        SN_TRY(sn_env_sleep(env, wait_ms, err));
+        if (attempts % ATTEMPTS_PER_WAIT == 0) {
+            int waits = attempts / ATTEMPTS_PER_WAIT - 1;
+            SN_TRY(
+                sn_env_sleep(env, sn_backoff_ms(waits, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS), err));
+        }
         SN_TRY(sn_session_refresh(session, err));
         if (source->landed(source->context, session->table))
             return SN_OK; /* C4 */

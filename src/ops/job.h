@@ -22,7 +22,7 @@ typedef struct sn_group {
 
     /* From the job, for the length of a batch. */
     sn_file_view base;            /* What the work starts from. */
-    const sn_data_file **entries; /* The files with their metrics, if the kind wants them. */
+    const sn_data_file **entries; /* During `run`: the files with their metrics, if wanted. */
     sn_drift drift;               /* What has become of `base`. */
 
     /* From the kind. The job clears them, and abandons files that are not committed. */

@@ -96,7 +96,7 @@ static sn_status check_clock(sn_branch *branch, const char *path, int64_t now_ms
         return SN_OK;
     SN_TRY(storage->ops->stat(storage, path, &info, err));
     if (info.modified_ms && now_ms - info.modified_ms > SN_MAX_CLOCK_SKEW_MS)
-        return sn_fail(err, SN_INVALID,
+        return sn_fail(err, SN_UNSUPPORTED,
                        "this machine's clock is %s ahead of the storage's, and a commit from the "
                        "future would block other writers; correct the clock",
                        sn_format_duration(now_ms - info.modified_ms).text);
@@ -150,7 +150,8 @@ static sn_status write_snapshot(producer *self, const sn_table *table, const sn_
         .schema_id = sn_some(metadata->schema->id),
     };
     int64_t now_ms = sn_clock_now_ms(env->clock);
-    SN_TRY(sn_metadata_commit_time(metadata, now_ms, &snapshot.timestamp_ms, err));
+    if (sn_metadata_commit_time(metadata, now_ms, &snapshot.timestamp_ms, err) != SN_OK)
+        return SN_UNSUPPORTED; /* The clock is to blame, not the user's options. */
     SN_TRY(sn_manifest_list_write(metadata, &snapshot, &list, table->storage, env->budget, err));
     SN_TRY(check_clock(self->branch, self->list_path, now_ms, err));
     describe_change(self, metadata, &snapshot, change);

@@ -53,6 +53,12 @@ def sinter(driver, lake):
     return driver("sinter", *lake.flags)
 
 
+@pytest.fixture
+def hooked(driver, lake):
+    """The same with pauses, faults and a clock: see tests/drivers/sinter_hooked.c."""
+    return driver("sinter_hooked", *lake.flags)
+
+
 @pytest.fixture(scope="session")
 def spark_server(tmp_path_factory):
     from support.spark import TINY_DATA_SETTINGS, start_spark

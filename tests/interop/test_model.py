@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from support.history import History
-from support.lean_format import local
+from support.lake import local_path
 from support.rows import assert_same_rows
 
 HISTORY_COUNT = int(os.environ.get("SINTER_HISTORIES", "200"))
@@ -21,9 +21,8 @@ TABLES_PER_QUERY = 20
 
 
 @pytest.fixture
-def histories(lake, driver):
+def histories(lake, hooked):
     """histories(count, tally) runs that many, yielding each once it has been checked."""
-    hooked = driver("sinter_hooked", *lake.flags)
     first_seed = int(os.environ.get("SINTER_SEED", random.SystemRandom().randrange(10**9)))
     print(f"SINTER_SEED={first_seed}")
 
@@ -43,7 +42,7 @@ def histories(lake, driver):
 def test_no_history_loses_changes_or_brings_back_a_row(histories):
     tally = Counter()
     for history in histories(HISTORY_COUNT, tally):
-        shutil.rmtree(local(history.table.location))
+        shutil.rmtree(local_path(history.table.location))
     print(f"{HISTORY_COUNT} histories: {json.dumps(tally, indent=2, sort_keys=True)}")
     if HISTORY_COUNT >= 200:
         reached = ["translated_deletes", "converted_deletes", "replanned_groups", "deferred groups"]

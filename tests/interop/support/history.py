@@ -7,7 +7,8 @@ method and its weight to STEPS; to add a Sinter operation, add a function to COM
 import random
 
 from support.interleave import interleave
-from support.lean_format import DATA, DELETED, EQUALITY, POSITION, local
+from support.lake import local_path
+from support.lean_format import DATA, DELETED, EQUALITY, POSITION
 from support.lean_table import (
     AMOUNT,
     BY_KEY_RANGE,
@@ -116,7 +117,8 @@ class History:
                 records = table.records(manifest["manifest_path"])
                 assert count_entries(records).items() <= manifest.items()
                 assert (
-                    local(manifest["manifest_path"]).stat().st_size == manifest["manifest_length"]
+                    local_path(manifest["manifest_path"]).stat().st_size
+                    == manifest["manifest_length"]
                 )
                 tombstones |= {
                     r["data_file"]["file_path"] for r in records if r["status"] == DELETED
@@ -124,7 +126,7 @@ class History:
         before = {file.identity for file in table.live(parent)}
         assert tombstones == {path for path, _ in before - {file.identity for file in live}}
         for file in live:
-            assert local(file.path).stat().st_size == file.record["file_size_in_bytes"]
+            assert local_path(file.path).stat().st_size == file.record["file_size_in_bytes"]
             if "first-row-id" in snapshot and file.identity not in before:
                 assert file.content == DATA or file.is_vector, "v3 takes no position delete file"
 

@@ -4,12 +4,13 @@ import functools
 import json
 import struct
 import zlib
-from pathlib import Path
 
 import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyroaring import BitMap
+
+from support.lake import local_path
 
 DATA, POSITION, EQUALITY = 0, 1, 2
 EXISTING, ADDED, DELETED = 0, 1, 2
@@ -18,10 +19,6 @@ ROW_ID, LAST_UPDATED_ID = 2147483540, 2147483539
 
 _ARROW_TYPES = {"int": pa.int32(), "long": pa.int64(), "string": pa.string()}
 _VECTOR_MAGIC = bytes([0xD1, 0xD3, 0x39, 0x64])
-
-
-def local(location):
-    return Path(location.removeprefix("file://"))
 
 
 def bound(kind, value):
@@ -34,7 +31,7 @@ def write_parquet(location, fields, rows):
     columns = [[row.get(field["id"]) for row in rows] for field in fields]
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns, schema), sink, compression="zstd", store_schema=False)
-    return local(location).write_bytes(sink.getvalue())
+    return local_path(location).write_bytes(sink.getvalue())
 
 
 @functools.cache
@@ -47,7 +44,9 @@ def _arrow_schema(fields):
 
 def read_parquet(location):
     """The rows, as dicts by field id."""
-    table = pq.ParquetFile(pa.BufferReader(local(location).read_bytes())).read(use_threads=False)
+    table = pq.ParquetFile(pa.BufferReader(local_path(location).read_bytes())).read(
+        use_threads=False
+    )
     ids = [int(field.metadata[b"PARQUET:field_id"]) for field in table.schema]
     return [dict(zip(ids, row)) for row in zip(*(column.to_pylist() for column in table.columns))]
 
@@ -68,11 +67,11 @@ def write_vectors(location, positions_by_path):
         content += blob
     footer = json.dumps({"blobs": blobs}).encode()
     content += b"PFA1" + footer + struct.pack("<ii", len(footer), 0) + b"PFA1"
-    return local(location).write_bytes(content), places
+    return local_path(location).write_bytes(content), places
 
 
 def read_vector(location, offset, size):
-    blob = local(location).read_bytes()[offset : offset + size]
+    blob = local_path(location).read_bytes()[offset : offset + size]
     body = blob[4:-4]
     assert struct.unpack(">i", blob[:4]) == (len(body),)
     assert struct.unpack(">I", blob[-4:]) == (zlib.crc32(body),)
@@ -153,7 +152,7 @@ def _list_schema(version):
 
 
 def _write_avro(location, schema, records, header):
-    with local(location).open("wb") as file:
+    with local_path(location).open("wb") as file:
         fastavro.writer(file, schema, records, metadata=header)
         return file.tell()
 
@@ -168,5 +167,5 @@ def write_manifest_list(location, version, manifests):
 
 
 def read_avro(location):
-    with local(location).open("rb") as file:
+    with local_path(location).open("rb") as file:
         return list(fastavro.reader(file))

@@ -16,7 +16,8 @@ import uuid
 from collections import defaultdict
 
 from support import lean_format as formats
-from support.lean_format import ADDED, DATA, DELETED, EQUALITY, EXISTING, POSITION, local
+from support.lake import local_path
+from support.lean_format import ADDED, DATA, DELETED, EQUALITY, EXISTING, POSITION
 
 KEY, REGION, AMOUNT, SERIAL = 1, 2, 3, 4
 FIELDS = [
@@ -92,7 +93,7 @@ class LeanTable:
         self._cache = {}
         self.metadata_location = None
         for folder in ("data", "metadata"):
-            local(f"{self.location}/{folder}").mkdir(parents=True)
+            local_path(f"{self.location}/{folder}").mkdir(parents=True)
         self.metadata = {
             "format-version": version,
             "table-uuid": str(uuid.uuid4()),
@@ -128,7 +129,7 @@ class LeanTable:
         )
         if row[0] != self.metadata_location:
             self.metadata_location = row[0]
-            self.metadata = json.loads(local(row[0]).read_bytes())
+            self.metadata = json.loads(local_path(row[0]).read_bytes())
         return self
 
     def update(self, changes):
@@ -136,7 +137,7 @@ class LeanTable:
         now_ms = max(int(time.time() * 1000), self.metadata["last-updated-ms"])
         metadata = self.metadata | {"last-updated-ms": now_ms} | changes
         location = f"{self.location}/metadata/00000-{uuid.uuid4()}.metadata.json"
-        local(location).write_text(json.dumps(metadata))
+        local_path(location).write_text(json.dumps(metadata))
         if self.metadata_location is None:
             columns = "catalog_name, table_namespace, table_name, metadata_location"
             insert = f"INSERT INTO iceberg_tables ({columns}) VALUES (?, ?, ?, ?)"
@@ -310,6 +311,12 @@ class LeanTable:
         self.commit("append", files, **options)
         return files
 
+    def delete_keys(self, keys, regions="a", **options):
+        """Commits equality deletes for rows that `make_rows` made."""
+        files = self.equality_files(make_rows(keys, regions), **options)
+        self.commit("delete", files)
+        return files
+
     def delete_positions(self, targets, naming="reference", added=()):
         """Commits position deletes, as vectors on format v3."""
         if self.version < 3:
@@ -477,13 +484,17 @@ class LeanTable:
         """The sorted serial numbers of the rows, after a refresh."""
         return sorted(row.values[SERIAL] for row in self.refresh().scan(snapshot))
 
+    def places(self, *serials):
+        """Where these rows are, as `delete_positions` takes them."""
+        return [(row.file, row.position) for row in self.scan() if row.values[SERIAL] in serials]
+
     def referenced_paths(self, snapshot):
         manifests = [manifest["manifest_path"] for manifest in self.manifests(snapshot)]
         return {snapshot["manifest-list"], *manifests, *(f.path for f in self.live(snapshot))}
 
     def stored_paths(self):
         """Every file of the table but its metadata JSON."""
-        folders = (local(f"{self.location}/{folder}") for folder in ("data", "metadata"))
+        folders = (local_path(f"{self.location}/{folder}") for folder in ("data", "metadata"))
         paths = (f"{top}/{name}" for f in folders for top, _, names in os.walk(f) for name in names)
         return {f"file://{path}" for path in paths if not path.endswith(".metadata.json")}
 
@@ -493,12 +504,24 @@ class LeanTable:
         return self.stored_paths().difference(*map(self.referenced_paths, snapshots))
 
 
-def make_rows(serials, regions=("a",)):
+def make_rows(serials, regions="a"):
     """Rows whose key is their serial number. They take turns in the regions."""
     return [
         {KEY: serial, REGION: regions[serial % len(regions)], AMOUNT: 1, SERIAL: serial}
         for serial in serials
     ]
+
+
+def fragmented(lake, regions=None, version=2, file_count=5, **options):
+    """A table "db.t" with serial numbers from 0, ten to a commit, partitioned if given regions."""
+    table = LeanTable(lake, "t", version, [BY_REGION] if regions else [], **options)
+    for start in range(0, 10 * file_count, 10):
+        table.append(make_rows(range(start, start + 10), regions or "a"))
+    return table
+
+
+def without(count, *serials):
+    return [serial for serial in range(count) if serial not in serials]
 
 
 def count_entries(records):
