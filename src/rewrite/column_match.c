@@ -281,6 +281,11 @@ static const sn_pq_node *entries_of(const sn_pq_node *node)
     return fits ? node + 1 : NULL;
 }
 
+static bool is_map(const sn_pq_node *node)
+{
+    return node->logical.kind == SN_PQ_MAP || node->logical.kind == SN_PQ_MAP_KEY_VALUE;
+}
+
 /* Parquet's backward-compatibility rules for lists. */
 static bool repeats_the_element(const sn_pq_node *entries)
 {
@@ -295,7 +300,8 @@ static bool repeats_the_element(const sn_pq_node *entries)
 static sn_status match_list(walk *w, const sn_pq_node *out, column in, sn_error *err)
 {
     const sn_pq_node *entries = entries_of(in.node);
-    if (!entries || in.node->logical.kind != SN_PQ_LIST)
+    bool is_set = entries && is_map(in.node) && entries->child_count == 1; /* It has only keys. */
+    if (!entries || (in.node->logical.kind != SN_PQ_LIST && !is_set))
         return refuse(field_of(w, out), "it is not a list in this file", err);
     descend(w, out + 1, entries);
     bool legacy = repeats_the_element(entries);
@@ -318,9 +324,7 @@ static sn_status match_bare_list(walk *w, const sn_pq_node *out, column in, sn_e
 static sn_status match_map(walk *w, const sn_pq_node *out, column in, sn_error *err)
 {
     const sn_pq_node *entries = entries_of(in.node);
-    sn_pq_logical_kind kind = in.node->logical.kind;
-    if (!entries || (kind != SN_PQ_MAP && kind != SN_PQ_MAP_KEY_VALUE) ||
-        entries->child_count < 1 || entries->child_count > 2)
+    if (!entries || !is_map(in.node) || entries->child_count < 1 || entries->child_count > 2)
         return refuse(field_of(w, out), "it is not a map in this file", err);
     descend(w, out + 1, entries);
     const sn_pq_node *key = entries + 1, *out_key = out + 2;

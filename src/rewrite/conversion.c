@@ -117,18 +117,36 @@ static bool plan(const sn_pq_node *from, const sn_pq_node *to, sn_conversion *ou
     return plan_float(from, to, out);
 }
 
+/* Mentions the annotations that can rule a conversion out. */
+static void describe_stored(const sn_pq_node *node, sn_text *out)
+{
+    static const char *const names[] = {[SN_PQ_DATE] = "DATE",
+                                        [SN_PQ_TIME] = "TIME",
+                                        [SN_PQ_TIMESTAMP] = "TIMESTAMP",
+                                        [SN_PQ_UUID] = "UUID",
+                                        [SN_PQ_FLOAT16] = "FLOAT16"};
+    const sn_pq_logical *logical = &node->logical;
+    sn_text_puts(out, sn_pq_type_name(node->type));
+    if (node->type == SN_PQ_FIXED)
+        sn_text_printf(out, "(%d)", node->type_length);
+    if (logical->kind == SN_PQ_DECIMAL)
+        sn_text_printf(out, " DECIMAL(%d, %d)", logical->precision, logical->scale);
+    else if (logical->kind < SN_COUNT_OF(names) && names[logical->kind])
+        sn_text_printf(out, " %s", names[logical->kind]);
+}
+
 sn_status sn_conversion_plan(const sn_pq_node *from, const sn_type *type, const sn_pq_node *to,
                              sn_conversion *out, sn_error *err)
 {
     *out = (sn_conversion){.multiplier = 1, .divisor = 1};
     if (plan(from, to, out))
         return SN_OK;
-    sn_text name = {0};
-    sn_type_format(type, &name);
-    sn_error_set(err, "it is stored as %s%s, which cannot be read as %s",
-                 from->logical.kind == SN_PQ_NO_LOGICAL ? "" : "another logical type of ",
-                 sn_pq_type_name(from->type), sn_text_str(&name));
-    sn_text_clear(&name);
+    sn_text text = {0};
+    describe_stored(from, &text);
+    sn_text_puts(&text, ", which cannot be read as ");
+    sn_type_format(type, &text);
+    sn_error_set(err, "it is stored as %s", sn_text_str(&text));
+    sn_text_clear(&text);
     return SN_UNSUPPORTED;
 }
 

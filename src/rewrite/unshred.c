@@ -22,7 +22,7 @@ typedef struct slot {
     const sn_pq_node *group;
     sn_variant_parts parts;
     sn_variant_type type;  /* Of a primitive `typed_value`. */
-    struct slot *children; /* The fields, or the element. */
+    struct slot *children; /* The fields, by name, or the element. */
     sn_slice name;
     size_t last_id; /* Where the name was in an earlier row's metadata. */
 } slot;
@@ -66,6 +66,11 @@ void sn_unshredder_free(sn_unshredder *u)
     free(u);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return sn_slice_compare(((const slot *)a)->name, ((const slot *)b)->name);
+}
+
 static slot plan_slot(sn_arena *arena, const sn_pq_node *group)
 {
     slot s = {group, sn_variant_parts_of(group), .name = sn_slice_str(group->name)};
@@ -77,6 +82,7 @@ static slot plan_slot(sn_arena *arena, const sn_pq_node *group)
     const sn_pq_node *child = typed->logical.kind == SN_PQ_LIST ? typed + 2 : typed + 1;
     for (size_t i = 0; i < typed->child_count; i++, child = child->next_sibling)
         s.children[i] = plan_slot(arena, child);
+    sn_sort(s.children, typed->child_count, sizeof(slot), compare_names);
     return s;
 }
 
@@ -253,7 +259,7 @@ static size_t find_id(const sn_variant_metadata *metadata, slot *field)
 }
 
 /* Adds the fields that were not shredded. Values may be in any order, so they move as one block. */
-static sn_status add_remainder(sn_unshredder *u, sn_slice value, sn_error *err)
+static sn_status add_remainder(sn_unshredder *u, const slot *s, sn_slice value, sn_error *err)
 {
     sn_variant_object rest;
     SN_TRY(sn_variant_object_read(&u->metadata, value, &rest, err));
@@ -261,6 +267,11 @@ static sn_status add_remainder(sn_unshredder *u, sn_slice value, sn_error *err)
         size_t id = sn_variant_number(rest.ids, i);
         sn_variant_member field = {u->bytes.size + sn_variant_number(rest.offsets, i), id,
                                    sn_variant_name(&u->metadata, id)};
+        const slot *twin = bsearch(&(slot){.name = field.name}, s->children,
+                                   s->parts.typed_value->child_count, sizeof(slot), compare_names);
+        if (twin)
+            return sn_fail(err, SN_CORRUPT, "a variant's field \"%s\" is both shredded and not",
+                           twin->group->name);
         SN_TRY(push_member(u, field, err));
     }
     return sn_buffer_append(&u->bytes, rest.values.data, rest.values.size, err);
@@ -286,7 +297,7 @@ static sn_status build_object(sn_unshredder *u, slot *s, const sn_slice *remaind
         SN_TRY(push_member(u, (sn_variant_member){offset, id, field->name}, err));
     }
     if (remainder)
-        SN_TRY(add_remainder(u, *remainder, err));
+        SN_TRY(add_remainder(u, s, *remainder, err));
     sn_variant_member *fields = pop_members(u, mark, &count);
     return sn_variant_wrap_object(&u->bytes, start, fields, count, err);
 }

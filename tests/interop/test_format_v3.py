@@ -10,7 +10,10 @@ from support.lake import local_path
 from support.rows import assert_same_rows
 
 V3 = "TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read')"
-SHRED = "ALTER TABLE db.t SET TBLPROPERTIES ('write.parquet.shred-variants' = '{}')"
+# Java chooses a file's shredding from its first two rows, so that the others need not fit it.
+SHRED = """ALTER TABLE db.t SET TBLPROPERTIES ('write.parquet.shred-variants' = '{}',
+    'write.parquet.variant-inference-buffer-size' = '2',
+    'read.parquet.vectorization.enabled' = 'false')"""
 LINEAGE = "_row_id, _last_updated_sequence_number"
 
 
@@ -48,7 +51,7 @@ def test_absent_fields_get_their_initial_default_and_stored_nulls_stay(sinter, l
     expected = [
         (1, '{"a":1,"b":"text"}', '[{"a":1,"b":-1.50},null]', 5, "2025-01-02"),
         (2, None, "[]", 5, "2025-01-02"),
-        (3, '{"a":1}', None, None, "2000-01-01"),
+        (3, '{"a":1,"b":null}', None, None, "2000-01-01"),
     ]
     assert_same_rows(spark.table_rows("db.t", columns=columns), expected)
 
@@ -121,7 +124,7 @@ def insert_documents(spark, documents):
 
 
 def variants(spark):
-    columns = f"to_json(v), schema_of_variant(v), to_json(s), to_json(l), {LINEAGE}"
+    columns = f"id, to_json(v), schema_of_variant(v), to_json(s), to_json(l), {LINEAGE}"
     return spark.table_rows("db.t", columns=columns, vectorized=False)
 
 
@@ -187,12 +190,35 @@ def test_every_shredded_type_keeps_its_type_and_value(sinter, lake, spark):
     assert_same_rows(spark.table_rows("db.t", columns="to_json(v)", vectorized=False), expected)
 
 
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ({"value": bytes([2, 1, 0, 0, 1, 0]), "typed_value": {"a": {}}}, "both shredded and not"),
+        ({"value": b"\0", "typed_value": {"a": {}}}, "should be an object"),
+        ({"typed_value": {"a": {"value": b"\0", "typed_value": 1}}}, "both a value and a typed"),
+        ({"metadata": bytes([1, 0, 0]), "typed_value": {"a": {"typed_value": 1}}}, "lacks its"),
+    ],
+)
+def test_a_variant_that_contradicts_itself_fails(sinter, lake, spark, stored, message):
+    schema = """message m { optional group v = 1 { required binary metadata; optional binary value;
+        optional group typed_value {
+          required group a { optional binary value; optional int32 typed_value; } } } }"""
+    row = {"v": {"metadata": bytes([1, 1, 0, 1]) + b"a"} | stored}
+    spark.sql(f"CREATE TABLE db.t (v variant) {V3}", "INSERT INTO db.t SELECT parse_json('1')")
+    register_with_java(spark, "db.t", write_groups(spark, lake, schema, [row]), 1)
+    before = lake.stored_files()
+
+    assert message in sinter("compact", "db.t", "--rewrite-all", status=1).stderr
+
+    assert lake.stored_files() == before
+
+
 def test_stored_and_inherited_lineage_are_both_kept(sinter, lake, spark):
     spark.sql(
         f"CREATE TABLE db.t (id int, x string) {V3}",
         "INSERT INTO db.t SELECT id, 'old' FROM range(5)",
-        """MERGE INTO db.t t USING (VALUES (1), (9)) s(id) ON t.id = s.id
-           WHEN MATCHED THEN UPDATE SET x = 'updated' WHEN NOT MATCHED THEN INSERT VALUES (id, '')""",
+        """MERGE INTO db.t t USING (SELECT id, 'merged' x FROM range(1, 10, 8)) s ON t.id = s.id
+           WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *""",
         "INSERT INTO db.t SELECT id, 'new' FROM range(10, 14)",
         "DELETE FROM db.t WHERE id IN (2, 11)",
     )

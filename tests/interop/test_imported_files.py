@@ -198,7 +198,7 @@ def test_other_physical_types_are_converted(sinter, lake):
         (pa.array([2**62], pa.timestamp("ms")), pa.timestamp("us"), "does not fit"),
         (pa.array([Decimal("1000")]), pa.decimal128(3, 0), "does not fit"),
         (pa.array([b"abc"]), pa.binary(2), "does not fit"),
-        (pa.array([Decimal("1.5")]), pa.decimal128(9, 2), "cannot be read as decimal(9, 2)"),
+        (pa.array([Decimal("1.5")]), pa.decimal128(9, 2), "DECIMAL(2, 1), which cannot be read"),
         (pa.array([1.5]), pa.float32(), "cannot be read as float"),
         (pa.array(["1"]), pa.int64(), "cannot be read as long"),
         (pa.array([[1]]), pa.int64(), "nested in this file"),
@@ -229,6 +229,7 @@ LEGACY_SCHEMA = """message hive_schema {
   optional group thrift (LIST) { repeated group thrift_tuple { required int32 x; } }
   optional group pairs (LIST) { repeated group element { required int32 x; optional int32 y; } }
   optional group lists (LIST) { repeated group array (LIST) { repeated int32 array; } }
+  optional group keys (MAP) { repeated group key_value { required int32 key; } }
   repeated int32 bare;
   repeated group bare_groups { optional int32 x; }
   optional group old_map (MAP) {
@@ -245,6 +246,7 @@ LEGACY_COLUMNS = {
     "thrift": ("array<struct<x: int>>", {"thrift_tuple": [{"x": 1}]}, [{"x": 1}]),
     "pairs": ("array<struct<x: int, y: int>>", {"element": [{"x": 1}]}, [{"x": 1, "y": None}]),
     "lists": ("array<array<int>>", {"array": [{"array": [1, 2]}, {}]}, [[1, 2], []]),
+    "keys": ("array<int>", {"key_value": [{"key": 1}]}, [1]),
     "bare": ("array<bigint>", [1, 2], [1, 2]),
     "bare_groups": ("array<struct<x: int>>", [{"x": 1}, {}], [{"x": 1}, {"x": None}]),
     "old_map": ("map<string, int>", {"map": [{"k": "A", "v": 1}, {"k": "B"}]}, {"A": 1, "B": None}),
@@ -262,15 +264,15 @@ def test_legacy_lists_and_maps_become_standard_ones(sinter, lake, spark):
     empty = {name: {} for name, stored in full.items() if isinstance(stored, dict)}
     register(table, write_groups(spark, lake, LEGACY_SCHEMA, [full, {}, empty]), row_count=3)
 
-    rewrite_all(sinter, lake, "db.t")
+    [output] = rewrite_all(sinter, lake, "db.t")
 
     expected = [
         [value for _, _, value in LEGACY_COLUMNS.values()],
-        [*[None] * 6, [], [], None, None, None],
-        [*[[]] * 8, {}, {}, None],
+        [*[None] * 7, [], [], None, None, None],
+        [*[[]] * 9, {}, {}, None],
     ]
     assert_same_rows(spark.table_rows("db.t"), expected)
-    assert_same_rows(lake.rows("db.t"), expected)
+    assert_same_rows(pq.read_table(output), expected)
 
 
 def test_a_hive_table_imported_by_spark(sinter, lake, spark):

@@ -7,8 +7,16 @@ import pyarrow.parquet as pq
 from pyiceberg.conversions import from_bytes
 from pyiceberg.types import DecimalType, DoubleType, LongType, StringType
 
-from support.imported import rewrite_all
+from support.imported import register, rewrite_all, write_arrow
 from support.rows import assert_same_rows
+
+
+def create_exactly(lake, rows, **options):
+    """PyIceberg would write, and read, a null list of structs as an empty one."""
+    table = lake.catalog.create_table("db.t", rows.schema)
+    with_ids = pa.Table.from_pylist(rows.to_pylist(), table.schema().as_arrow())
+    register(table, write_arrow(lake, with_ids, **options))
+    return table
 
 
 def test_a_renamed_column_keeps_its_values_and_a_new_one_of_its_name_is_null(sinter, lake, duck):
@@ -124,10 +132,10 @@ def test_evolution_inside_structs_lists_and_maps(sinter, lake, spark, duck):
     assert_same_rows(duck.table_rows("db.t"), before)
 
 
-def test_shapes_survive_when_every_old_field_of_a_struct_is_dropped(sinter, lake):
+def test_shapes_survive_when_every_old_field_of_a_struct_is_dropped(sinter, lake, duck):
     old = {"old": [1, 2]}
     rows = {"s": [None, {"old": None}, old], "l": [None, [], [None, old, {"old": []}]]}
-    table = lake.create("db.t", [pa.table(rows)])
+    table = create_exactly(lake, pa.table(rows))
     with table.update_schema() as update:
         update.add_column(("s", "new"), LongType())
         update.add_column(("l", "element", "new"), LongType())
@@ -136,18 +144,17 @@ def test_shapes_survive_when_every_old_field_of_a_struct_is_dropped(sinter, lake
     rewrite_all(sinter, lake, "db.t")
 
     new = {"new": None}
-    assert_same_rows(lake.rows("db.t"), [(None, None), (new, []), (new, [None, new, new])])
+    assert_same_rows(duck.table_rows("db.t"), [(None, None), (new, []), (new, [None, new, new])])
 
 
-def test_long_columns_convert_across_pages_and_row_groups(sinter, lake):
+def test_long_columns_convert_across_pages_and_row_groups(sinter, lake, duck):
     count = 30_000
     items = [None if i % 7 == 0 else [{"x": i, "y": [i] * (i % 3)}] * (i % 4) for i in range(count)]
     element = pa.struct([("x", pa.int32()), ("y", pa.list_(pa.int32()))])
     rows = pa.table(
         {"id": pa.array(range(count), pa.int32()), "l": pa.array(items, pa.list_(element))}
     )
-    small = {"write.parquet.page-size-bytes": "2000", "write.parquet.row-group-limit": "11000"}
-    table = lake.create("db.t", [rows], properties=small)
+    table = create_exactly(lake, rows, data_page_size=2000, row_group_size=11_000)
     with table.update_schema() as update:
         update.update_column("id", LongType()).add_column("flat", StringType())
         update.add_column(("l", "element", "z"), LongType()).delete_column("l.element.x")
@@ -158,4 +165,4 @@ def test_long_columns_convert_across_pages_and_row_groups(sinter, lake):
         (i, each and [{"y": item["y"], "z": None} for item in each], None)
         for i, each in enumerate(items)
     ]
-    assert sorted(lake.rows("db.t")) == expected
+    assert sorted(duck.table_rows("db.t")) == expected

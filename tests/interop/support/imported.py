@@ -91,9 +91,9 @@ def rewrite_all(sinter, lake, name):
 
 
 def assert_refused(sinter, lake, name, message):
-    """Compaction fails, naming a data file and the cause, and leaves no trace."""
+    """Compaction skips the table, naming a data file and the cause, and leaves no trace."""
     before = lake.stored_files(), lake.table(name).metadata_location
-    errors = sinter("compact", name, "--rewrite-all", status=1).stderr
-    assert message in errors
-    assert any(local_path(file.file_path).name in errors for file in lake.data_files(name))
+    receipt = sinter("compact", name, "--rewrite-all").stdout
+    assert "skipped" in receipt and message in receipt
+    assert any(local_path(file.file_path).name in receipt for file in lake.data_files(name))
     assert (lake.stored_files(), lake.table(name).metadata_location) == before
