@@ -182,7 +182,8 @@ void sn_pq_batch_copy_values(const sn_pq_leaf *leaf, const sn_pq_batch *batch, v
     if (!batch->indices)
         memcpy(out, batch->values, batch->value_count * leaf->value_bytes);
     else if (leaf->value_bytes == 4 && leaf->type != SN_PQ_FIXED)
-        sn_pq_kernels_best()->translate(batch->values, batch->indices, batch->value_count, out);
+        sn_pq_kernels_best()->translate(batch->values, batch->dictionary_count, batch->indices,
+                                        batch->value_count, out);
     else if (leaf->value_bytes == 8)
         gather(batch, 8, out);
     else if (leaf->value_bytes == 16)

@@ -340,7 +340,9 @@ sn_status sn_pq_chunk_write(sn_pq_chunk_writer *writer, const sn_pq_batch *batch
                 SN_TRY(end_page(writer, err));
             row_count = SN_MIN(writer->options.page_rows - writer->levels.row_count, STEP_ROWS);
         }
-        SN_ASSERT(row_count > 0 || writer->levels.row_count > 0);
+        if (row_count == 0 && writer->levels.row_count == 0)
+            return sn_fail(err, SN_CORRUPT, "column %s has values that belong to no row",
+                           sn_pq_node_path(writer->leaf->node).text);
         SN_TRY(writer->uses_dictionary ? write_indices(writer, &rest, row_count, err)
                                        : write_plain(writer, &rest, row_count, err));
     }
@@ -403,17 +405,6 @@ sn_status sn_pq_chunk_note_copied(sn_pq_chunk_writer *writer, const sn_pq_batch 
 {
     writer->unnoted_entries -= (int64_t)batch->entry_count;
     return add_to_bloom(writer, batch, err);
-}
-
-size_t sn_pq_chunk_size_bytes(const sn_pq_chunk_writer *writer)
-{
-    const sn_pq_chunk_info *info = &writer->chunk->info;
-    bool has_dictionary = writer->uses_dictionary || info->dictionary_encoded_pages > 0;
-    size_t waiting = pending_bytes(writer) + (has_dictionary ? writer->dictionary.plain_bytes : 0);
-    double ratio = info->uncompressed_bytes > 0
-                       ? (double)info->pages.size_bytes / (double)info->uncompressed_bytes
-                       : 1;
-    return (size_t)info->pages.size_bytes + (size_t)((double)waiting * ratio);
 }
 
 static sn_status write_dictionary(sn_pq_chunk_writer *self, sn_error *err)

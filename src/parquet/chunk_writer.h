@@ -98,9 +98,6 @@ SN_MUST_USE sn_status sn_pq_chunk_copy_values(sn_pq_chunk_writer *writer, const 
 SN_MUST_USE sn_status sn_pq_chunk_note_copied(sn_pq_chunk_writer *writer, const sn_pq_batch *batch,
                                               sn_error *err);
 
-/* An estimate of the chunk's stored size so far. */
-size_t sn_pq_chunk_size_bytes(const sn_pq_chunk_writer *writer);
-
 SN_MUST_USE sn_status sn_pq_chunk_finish(sn_pq_chunk_writer *writer, sn_pq_chunk **out,
                                          sn_error *err);
 

@@ -11,8 +11,10 @@
 /* Up to this size the table stays in cache, and is kept sparse to spare the branch predictor. */
 #define SPARSE_SLOT_BITS 15
 #define MAX_VALUES ((size_t)1 << 29)
-/* Hashed together, so that their slots can be fetched while the first are probed. */
+/* Hashed together, so that their slots and likely matches can be fetched ahead of the probes. */
 #define BLOCK_VALUES 256
+/* Set in the translation of a value not yet met. No index has this bit. */
+#define UNTRANSLATED 0x80000000u
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15u
 
 #define FOR_EACH_SIZE static inline __attribute__((always_inline))
@@ -25,9 +27,7 @@ void sn_pq_dictionary_init(sn_pq_dictionary *dictionary, sn_budget *budget)
                                      .values = empty,
                                      .bytes.budget = budget,
                                      .slots = empty,
-                                     .translation = empty,
-                                     .is_translated = empty,
-                                     .newcomers = empty};
+                                     .translation = empty};
 }
 
 void sn_pq_dictionary_clear(sn_pq_dictionary *dictionary)
@@ -36,8 +36,6 @@ void sn_pq_dictionary_clear(sn_pq_dictionary *dictionary)
     sn_arena_clear(&dictionary->bytes);
     sn_buffer_clear(&dictionary->slots);
     sn_buffer_clear(&dictionary->translation);
-    sn_buffer_clear(&dictionary->is_translated);
-    sn_buffer_clear(&dictionary->newcomers);
 }
 
 void sn_pq_dictionary_reset(sn_pq_dictionary *dictionary, const sn_pq_leaf *leaf)
@@ -51,7 +49,7 @@ void sn_pq_dictionary_reset(sn_pq_dictionary *dictionary, const sn_pq_leaf *leaf
 
 void sn_pq_dictionary_new_source(sn_pq_dictionary *dictionary)
 {
-    dictionary->is_translated.size = dictionary->translated_count = 0;
+    dictionary->translation.size = 0;
 }
 
 sn_pq_batch sn_pq_dictionary_batch(const sn_pq_dictionary *dictionary)
@@ -183,6 +181,10 @@ FOR_EACH_SIZE void look_up_block(sn_pq_dictionary *self, const void *values, con
         tags[i] = hash_value(value, fixed_bytes, self->seed) >> 32 << 32;
         __builtin_prefetch(&slots[tags[i] >> shift]);
     }
+    for (size_t i = 0; i < count && self->slot_bits > SPARSE_SLOT_BITS; i++) {
+        uint32_t number = (uint32_t)slots[tags[i] >> shift];
+        __builtin_prefetch((const uint8_t *)known + (number - (number > 0)) * leaf->value_bytes);
+    }
     for (size_t i = 0; i < count; i++) {
         size_t place = from ? from[first + i] : first + i;
         sn_slice value = value_at(leaf, values, place, fixed_bytes);
@@ -218,23 +220,28 @@ static sn_status look_up(sn_pq_dictionary *self, const void *values, const uint3
     return SN_OK;
 }
 
-/* Adds the source's values that the batch is the first to use. */
-static sn_status translate_newcomers(sn_pq_dictionary *self, const sn_pq_batch *batch,
+/* Fills the gaps in `out`, adding the source's values that these indices are the first to use. */
+static sn_status translate_newcomers(sn_pq_dictionary *self, const void *source,
+                                     const uint32_t *indices, size_t count, uint32_t *out,
                                      sn_error *err)
 {
-    SN_TRY(sn_buffer_resize(&self->newcomers, batch->value_count, sizeof(uint32_t), err));
-    uint32_t *newcomers = (uint32_t *)self->newcomers.data;
-    uint8_t *is_translated = self->is_translated.data;
-    const uint32_t *indices = batch->indices;
-    size_t count = 0, missing = batch->dictionary_count - self->translated_count;
-    for (size_t i = 0, end = batch->value_count; i < end && count < missing; i++) {
-        uint32_t index = indices[i];
-        newcomers[count] = index;
-        count += is_translated[index] ^ 1u;
-        is_translated[index] = 1;
+    uint32_t *translation = (uint32_t *)self->translation.data;
+    uint32_t gaps[BLOCK_VALUES], newcomers[BLOCK_VALUES] = {0};
+    size_t gap_count = 0, newcomer_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        gaps[gap_count] = i;
+        gap_count += out[i] / UNTRANSLATED;
     }
-    self->translated_count += count;
-    return look_up(self, batch->values, newcomers, count, (uint32_t *)self->translation.data, err);
+    for (size_t i = 0; i < gap_count; i++) {
+        uint32_t index = indices[gaps[i]];
+        newcomers[newcomer_count] = index;
+        newcomer_count += translation[index] / UNTRANSLATED;
+        translation[index] = 0;
+    }
+    SN_TRY(look_up(self, source, newcomers, newcomer_count, translation, err));
+    for (size_t i = 0; i < gap_count; i++)
+        out[gaps[i]] = translation[indices[gaps[i]]];
+    return SN_OK;
 }
 
 sn_status sn_pq_dictionary_encode(sn_pq_dictionary *dictionary, const sn_pq_batch *batch,
@@ -243,15 +250,22 @@ sn_status sn_pq_dictionary_encode(sn_pq_dictionary *dictionary, const sn_pq_batc
     if (!batch->indices || batch->value_count == 0)
         return look_up(dictionary, batch->values, NULL, batch->value_count, out, err);
 
-    size_t source_count = batch->dictionary_count;
-    if (dictionary->is_translated.size == 0) {
-        SN_TRY(sn_buffer_resize(&dictionary->translation, source_count, sizeof(uint32_t), err));
-        SN_TRY(sn_buffer_resize(&dictionary->is_translated, source_count, 1, err));
-        memset(dictionary->is_translated.data, 0, source_count);
+    sn_buffer *translation = &dictionary->translation;
+    if (translation->size == 0) {
+        SN_TRY(sn_buffer_resize(translation, batch->dictionary_count, sizeof *out, err));
+        memset(translation->data, 0xff, translation->size);
     }
-    SN_ASSERT(dictionary->is_translated.size == source_count);
-    SN_TRY(translate_newcomers(dictionary, batch, err));
-    sn_pq_kernels_best()->translate((const uint32_t *)dictionary->translation.data, batch->indices,
-                                    batch->value_count, out);
+    SN_ASSERT(translation->size == batch->dictionary_count * sizeof *out);
+
+    const sn_pq_kernels *kernels = sn_pq_kernels_best();
+    for (size_t first = 0; first < batch->value_count; first += BLOCK_VALUES) {
+        const uint32_t *indices = batch->indices + first;
+        size_t count = SN_MIN(batch->value_count - first, BLOCK_VALUES);
+        uint32_t seen = kernels->translate((const uint32_t *)translation->data,
+                                           batch->dictionary_count, indices, count, out + first);
+        if (seen & UNTRANSLATED)
+            SN_TRY(
+                translate_newcomers(dictionary, batch->values, indices, count, out + first, err));
+    }
     return SN_OK;
 }

@@ -17,9 +17,6 @@ typedef struct sn_pq_dictionary {
 
     /* What each value of the source, the dictionary of incoming batches, has become. */
     sn_buffer translation;
-    sn_buffer is_translated;
-    size_t translated_count;
-    sn_buffer newcomers;
 } sn_pq_dictionary;
 
 void sn_pq_dictionary_init(sn_pq_dictionary *dictionary, sn_budget *budget);

@@ -45,10 +45,18 @@ static void pack(const uint32_t *in, unsigned width, size_t group_count, uint8_t
     }
 }
 
-static void translate(const uint32_t *table, const uint32_t *indices, size_t count, uint32_t *out)
+static uint32_t translate(const uint32_t *table, size_t table_count, const uint32_t *indices,
+                          size_t count, uint32_t *out)
 {
-    for (size_t i = 0; i < count; i++)
-        sn_store_u32(out + i, sn_load_u32(table + indices[i]));
+    (void)table_count;
+    uint32_t any = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint32_t value = sn_load_u32(table + indices[i]);
+        sn_store_u32(out + i, value);
+        any |= value;
+    }
+    return any;
 }
 
 static size_t filter(const uint32_t *in, const uint8_t *keep, size_t count, uint32_t *out)

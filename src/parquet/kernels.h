@@ -44,8 +44,9 @@ typedef struct sn_pq_kernels {
     void (*unpack)(const uint8_t *in, unsigned width, size_t group_count, uint32_t *out);
     void (*pack)(const uint32_t *in, unsigned width, size_t group_count, uint8_t *out);
 
-    /* `out[i] = table[indices[i]]`. Indices are below 2^31. */
-    void (*translate)(const uint32_t *table, const uint32_t *indices, size_t count, uint32_t *out);
+    /* `out[i] = table[indices[i]]`. Returns the bitwise OR of what it wrote. */
+    uint32_t (*translate)(const uint32_t *table, size_t table_count, const uint32_t *indices,
+                          size_t count, uint32_t *out);
 
     /* Copies the values whose byte in `keep` is 1, not 0, to padded memory. Returns how many. */
     size_t (*filter)(const uint32_t *in, const uint8_t *keep, size_t count, uint32_t *out);

@@ -62,14 +62,29 @@ AVX2 static void pack(const uint32_t *in, unsigned width, size_t group_count, ui
     }
 }
 
-AVX2 static void translate(const uint32_t *table, const uint32_t *indices, size_t count,
-                           uint32_t *out)
+/* Only a table that fits two registers gains: the gather instruction is slower than plain loads. */
+AVX2 static uint32_t translate(const uint32_t *table, size_t table_count, const uint32_t *indices,
+                               size_t count, uint32_t *out)
 {
     size_t i = 0;
-    for (; i + 8 <= count; i += 8)
-        _mm256_storeu_si256((void *)(out + i),
-                            _mm256_i32gather_epi32((const int *)table, load(indices + i), 4));
-    sn_pq_kernels_scalar.translate(table, indices + i, count - i, out + i);
+    uint32_t any = 0;
+    if (table_count <= 16 && count >= 8) {
+        uint32_t lanes[16] = {0};
+        memcpy(lanes, table, table_count * sizeof *table);
+        __m256i low = load(lanes), high = load(lanes + 8), seen = _mm256_setzero_si256();
+        for (; i + 8 <= count; i += 8) {
+            __m256i at = load(indices + i);
+            __m256i values = _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(low, at),
+                                                _mm256_permutevar8x32_epi32(high, at),
+                                                _mm256_cmpgt_epi32(at, _mm256_set1_epi32(7)));
+            _mm256_storeu_si256((void *)(out + i), values);
+            seen |= values;
+        }
+        uint64_t pairs = (uint64_t)(seen[0] | seen[1] | seen[2] | seen[3]);
+        any = (uint32_t)(pairs | pairs >> 32);
+    }
+    return any |
+           sn_pq_kernels_scalar.translate(table, table_count, indices + i, count - i, out + i);
 }
 
 AVX2 static size_t filter(const uint32_t *in, const uint8_t *keep, size_t count, uint32_t *out)

@@ -51,10 +51,25 @@ static void pack(const uint32_t *in, unsigned width, size_t group_count, uint8_t
     }
 }
 
-/* NEON has no gather. */
-static void translate(const uint32_t *table, const uint32_t *indices, size_t count, uint32_t *out)
+/* NEON has no gather, but it can look up in a table of four registers. */
+static uint32_t translate(const uint32_t *table, size_t table_count, const uint32_t *indices,
+                          size_t count, uint32_t *out)
 {
-    sn_pq_kernels_scalar.translate(table, indices, count, out);
+    size_t i = 0;
+    uint32x4_t seen = vdupq_n_u32(0);
+    if (table_count <= 16 && count >= 4) {
+        uint8_t bytes[64] = {0};
+        memcpy(bytes, table, table_count * sizeof *table);
+        uint8x16x4_t lanes = vld1q_u8_x4(bytes);
+        for (; i + 4 <= count; i += 4) {
+            uint32x4_t at = vld1q_u32(indices + i) * 0x04040404u + 0x03020100u;
+            uint32x4_t values = vreinterpretq_u32_u8(vqtbl4q_u8(lanes, vreinterpretq_u8_u32(at)));
+            vst1q_u32(out + i, values);
+            seen |= values;
+        }
+    }
+    return seen[0] | seen[1] | seen[2] | seen[3] |
+           sn_pq_kernels_scalar.translate(table, table_count, indices + i, count - i, out + i);
 }
 
 static size_t filter(const uint32_t *in, const uint8_t *keep, size_t count, uint32_t *out)

@@ -229,20 +229,28 @@ FOR_EACH_SIZE sn_status write_items(const uint8_t *in, size_t count, unsigned wi
                                     size_t item_bytes, sn_buffer *out, sn_error *err)
 {
     size_t written = 0;
-    for (size_t at = 0; at + GROUP <= count;) {
-        uint32_t value = item_at(in, at, item_bytes);
-        size_t end = at;
+    /* Any run long enough covers a group at a multiple of this stride. */
+    size_t min_run = (MIN_RUN_BITS / SN_MAX(width, 1) + GROUP - 1) / GROUP * GROUP;
+    for (size_t probe = 0; probe + GROUP <= count;) {
+        uint32_t value = item_at(in, probe, item_bytes);
+        if (!group_equals(in + probe * item_bytes, value, item_bytes)) {
+            probe += min_run;
+            continue;
+        }
+        size_t at = probe, end = probe + GROUP;
+        while (at > written && group_equals(in + (at - GROUP) * item_bytes, value, item_bytes))
+            at -= GROUP;
         while (end + GROUP <= count && group_equals(in + end * item_bytes, value, item_bytes))
             end += GROUP;
-        if ((end - at) * width < MIN_RUN_BITS) {
-            at = SN_MAX(end, at + GROUP);
+        if (end - at < min_run) {
+            probe = end;
             continue;
         }
         while (end < count && item_at(in, end, item_bytes) == value)
             end++;
         SN_TRY(write_packed(in + written * item_bytes, at - written, width, item_bytes, out, err));
         SN_TRY(sn_pq_rle_write_run(value, end - at, width, out, err));
-        written = at = end;
+        written = probe = end;
     }
     if (written == count)
         return SN_OK;

@@ -141,6 +141,7 @@ static void bound_numbers(const sn_pq_leaf *leaf, const sn_pq_batch *batch, sn_p
 {
     sn_pq_batch rest = sn_pq_batch_of(batch->values, batch->value_count);
     rest.indices = batch->indices;
+    rest.dictionary_count = batch->dictionary_count;
     sn_pq_key_range best = {INT64_MAX, INT64_MIN};
     size_t min_from = 0, max_from = 0;
     for (size_t at = 0; at < batch->value_count; at += BLOCK_VALUES) {
@@ -183,12 +184,20 @@ static void bound_distinct(const sn_pq_leaf *leaf, const sn_pq_batch *batch, sn_
 {
     uint8_t in_use[MAX_MARKED_DICTIONARY];
     memset(in_use, 0, batch->dictionary_count);
-    for (size_t i = 0; i < batch->value_count; i++)
-        in_use[batch->indices[i]] = 1;
+    /* A few values usually cover a small dictionary. */
+    const uint8_t *unused = in_use, *end = in_use + batch->dictionary_count;
+    for (size_t i = 0; i < batch->value_count && unused;) {
+#pragma GCC unroll 4
+        for (size_t stop = SN_MIN(i + BLOCK_VALUES, batch->value_count); i < stop; i++)
+            in_use[batch->indices[i]] = 1;
+        unused = memchr(unused, 0, (size_t)(end - unused));
+    }
 
     uint32_t indices[BLOCK_VALUES];
     for (size_t next = 0; next < batch->dictionary_count;) {
-        sn_pq_batch block = {.values = batch->values, .indices = indices};
+        sn_pq_batch block = {.values = batch->values,
+                             .indices = indices,
+                             .dictionary_count = batch->dictionary_count};
         for (; next < batch->dictionary_count && block.value_count < BLOCK_VALUES; next++) {
             indices[block.value_count] = (uint32_t)next;
             block.value_count += in_use[next];

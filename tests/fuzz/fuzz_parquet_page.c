@@ -66,9 +66,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SN_ASSERT(sn_pq_decoder_load(decoder, &dictionary, &err) == SN_OK);
 
     uint64_t whole = 0, in_steps = 0;
-    sn_status status = digest_page(decoder, &leaf, &page, SIZE_MAX, &whole, &err);
-    SN_ASSERT(digest_page(decoder, &leaf, &page, data[STEP] + 1u, &in_steps, &err) == status);
-    SN_ASSERT(status != SN_OK || whole == in_steps);
+    bool is_sound = digest_page(decoder, &leaf, &page, SIZE_MAX, &whole, &err) == SN_OK;
+    sn_status status = digest_page(decoder, &leaf, &page, data[STEP] + 1u, &in_steps, &err);
+    SN_ASSERT(is_sound ? status == SN_OK && whole == in_steps : status != SN_OK);
     sn_pq_decoder_free(decoder);
     sn_compressor_free(compressor);
     return 0;

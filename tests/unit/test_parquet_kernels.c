@@ -48,13 +48,14 @@ static void translating_filtering_and_tallying_agree_at_every_length(void **stat
         uint32_t table[ROOM], indices[ROOM], expected[ROOM], actual[ROOM];
         uint8_t keep[ROOM], levels[ROOM];
         fill(*state, table, (uint64_t)1 << 32);
-        fill(*state, indices, MAX_COUNT);
+        size_t table_count = count % 20 + 1;
+        fill(*state, indices, table_count);
         for (size_t i = 0; i < ROOM; i++) {
             keep[i] = table[i] >> 9 & 1;
             levels[i] = (uint8_t)(keep[i] ? 7 : table[i]);
         }
-        scalar->translate(table, indices, count, expected);
-        best->translate(table, indices, count, actual);
+        assert_int_equal(best->translate(table, table_count, indices, count, actual),
+                         scalar->translate(table, table_count, indices, count, expected));
         assert_memory_equal(actual, expected, count * 4);
 
         size_t kept = scalar->filter(table, keep, count, expected);
