@@ -9,6 +9,12 @@
 /* Batches are taken in steps that stay in cache and overshoot a limit only a little. */
 #define STEP_ROWS ((size_t)4096)
 
+/* Evenly spread indices do not compress. After such a page, a few get a level that barely tries. */
+#define TOKEN_ZSTD_LEVEL (-1000)
+#define TOKEN_PAGES 7
+#define WORTHWHILE_PERCENT 99
+#define TELLING_PAGE_BYTES 4096
+
 struct sn_pq_chunk_writer {
     sn_compressor *compressor;
     sn_budget *budget;
@@ -18,6 +24,7 @@ struct sn_pq_chunk_writer {
 
     bool uses_dictionary;
     sn_pq_dictionary dictionary;
+    size_t token_pages_left;
     sn_buffer bloom_filter;
     int64_t unnoted_entries; /* In copied pages, but not yet in the bloom filter. */
 
@@ -90,7 +97,7 @@ void sn_pq_chunk_begin(sn_pq_chunk_writer *writer, const sn_pq_leaf *leaf,
     writer->uses_dictionary = options->dictionary_bytes > 0 && leaf->type != SN_PQ_BOOLEAN;
     if (leaf->type == SN_PQ_BOOLEAN)
         writer->options.bloom_max_bytes = 0;
-    writer->bloom_filter.size = 0;
+    writer->bloom_filter.size = writer->token_pages_left = 0;
     writer->unnoted_entries = 0;
     sn_pq_dictionary_reset(&writer->dictionary, leaf);
     begin_page(writer);
@@ -229,9 +236,18 @@ static sn_status encode_values(sn_pq_chunk_writer *self, sn_buffer *out, sn_erro
 /* Compresses `encoded` to be the page's body. */
 static sn_status compress_body(sn_pq_chunk_writer *self, sn_pq_page *page, sn_error *err)
 {
+    const sn_pq_write_options *options = &self->options;
+    bool may_skimp = sn_pq_page_uses_dictionary(page) && options->codec == SN_CODEC_ZSTD &&
+                     options->level == SN_LEVEL_DEFAULT;
+    bool skimps = may_skimp && self->token_pages_left > 0;
     self->compressed.size = 0;
-    SN_TRY(sn_compress(self->compressor, self->options.codec, self->options.level,
+    SN_TRY(sn_compress(self->compressor, options->codec, skimps ? TOKEN_ZSTD_LEVEL : options->level,
                        sn_buffer_slice(&self->encoded), &self->compressed, err));
+    if (skimps)
+        self->token_pages_left--;
+    else if (may_skimp && self->encoded.size > TELLING_PAGE_BYTES &&
+             self->compressed.size * 100 > self->encoded.size * WORTHWHILE_PERCENT)
+        self->token_pages_left = TOKEN_PAGES;
     page->uncompressed_bytes = self->encoded.size;
     page->body = sn_buffer_slice(&self->compressed);
     return SN_OK;
@@ -321,11 +337,13 @@ static sn_status write_plain(sn_pq_chunk_writer *self, sn_pq_batch *rest, size_t
     }
 }
 
-/* Before compression. Levels count as one bit each. */
+/* Before compression. A level counts as a bit, and a first page may yet absorb the dictionary. */
 static size_t pending_bytes(const sn_pq_chunk_writer *self)
 {
     size_t index_bits = self->uses_dictionary ? self->levels.value_count * index_width(self) : 0;
-    return self->plain.size + (index_bits + self->levels.entry_count) / 8;
+    bool is_undecided = self->uses_dictionary && self->chunk->row_count == 0;
+    return (is_undecided ? self->dictionary.plain_bytes : self->plain.size) +
+           (index_bits + self->levels.entry_count) / 8;
 }
 
 sn_status sn_pq_chunk_write(sn_pq_chunk_writer *writer, const sn_pq_batch *batch, sn_error *err)

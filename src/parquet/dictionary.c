@@ -11,7 +11,7 @@
 /* Up to this size the table stays in cache, and is kept sparse to spare the branch predictor. */
 #define SPARSE_SLOT_BITS 15
 #define MAX_VALUES ((size_t)1 << 29)
-/* Hashed together, so that their slots and likely matches can be fetched ahead of the probes. */
+/* Hashed together, so that their slots can be fetched ahead of the probes. */
 #define BLOCK_VALUES 256
 /* Set in the translation of a value not yet met. No index has this bit. */
 #define UNTRANSLATED 0x80000000u
@@ -180,10 +180,6 @@ FOR_EACH_SIZE void look_up_block(sn_pq_dictionary *self, const void *values, con
         sn_slice value = value_at(leaf, values, from ? from[first + i] : first + i, fixed_bytes);
         tags[i] = hash_value(value, fixed_bytes, self->seed) >> 32 << 32;
         __builtin_prefetch(&slots[tags[i] >> shift]);
-    }
-    for (size_t i = 0; i < count && self->slot_bits > SPARSE_SLOT_BITS; i++) {
-        uint32_t number = (uint32_t)slots[tags[i] >> shift];
-        __builtin_prefetch((const uint8_t *)known + (number - (number > 0)) * leaf->value_bytes);
     }
     for (size_t i = 0; i < count; i++) {
         size_t place = from ? from[first + i] : first + i;
