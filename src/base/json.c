@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -104,6 +105,18 @@ json_t *sn_json_ensure_array(json_t *object, const char *key)
     if (!json_is_array(json_object_get(object, key)))
         json_object_set_new(object, key, json_array());
     return json_object_get(object, key);
+}
+
+void sn_json_sort(json_t *array, int (*compare)(const void *, const void *))
+{
+    size_t count = json_array_size(array);
+    json_t **items = sn_calloc(count, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        items[i] = json_incref(json_array_get(array, i));
+    sn_sort(items, count, sizeof(json_t *), compare);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(array, i, items[i]);
+    free(items);
 }
 
 sn_status sn_property_int(const json_t *properties, const char *key, int64_t fallback, int64_t min,

@@ -34,6 +34,9 @@ void sn_json_add_int(json_t *object, const char *key, int64_t amount);
 json_t *sn_json_ensure_object(json_t *object, const char *key);
 json_t *sn_json_ensure_array(json_t *object, const char *key);
 
+/* Sorts in place. `compare` is given pointers to `json_t *`. */
+void sn_json_sort(json_t *array, int (*compare)(const void *, const void *));
+
 /* Properties are an object of strings, or NULL. A bad value is SN_INVALID and names the key. */
 SN_MUST_USE sn_status sn_property_int(const json_t *properties, const char *key, int64_t fallback,
                                       int64_t min, int64_t max, int64_t *out, sn_error *err);

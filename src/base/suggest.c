@@ -27,7 +27,8 @@ void sn_suggestion_offer(sn_suggestion *suggestion, const char *name)
     if (typed.size > MAX_NAME_BYTES || offered.size > MAX_NAME_BYTES)
         return;
     size_t distance = edit_distance(typed, offered);
-    bool abbreviated = typed.size >= 3 && distance + typed.size == offered.size;
+    bool abbreviated =
+        typed.size >= 3 && typed.size < offered.size && memcmp(typed.data, name, typed.size) == 0;
     bool close = abbreviated || distance <= SN_MAX(offered.size / 3, 2);
     if (close && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = name;

@@ -26,6 +26,7 @@ typedef struct sn_cli {
     struct sn_yaml *config;
     sn_catalog *catalog;
     struct sn_state *state;
+    json_t *memo;
     bool options_suited;
 } sn_cli;
 

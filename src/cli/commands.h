@@ -8,6 +8,9 @@ extern const sn_command sn_command_compact;
 extern const sn_command sn_command_connect;
 extern const sn_command sn_command_convert_deletes;
 extern const sn_command sn_command_demo;
+extern const sn_command sn_command_expire_snapshots;
+extern const sn_command sn_command_pin;
+extern const sn_command sn_command_remove_orphans;
 extern const sn_command sn_command_rewrite_position_deletes;
 extern const sn_command sn_command_runs;
 

@@ -94,6 +94,7 @@ void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_rece
     print_total(receipt, "rows", "records", sn_format_count);
     print_total(receipt, "delete files", "delete_files", sn_format_count);
     print_total(receipt, "delete bytes", "delete_bytes", sn_format_size);
+    print_total(receipt, "snapshots", "snapshots", sn_format_count);
     if (print_own)
         print_own(receipt);
 

@@ -6,12 +6,15 @@
 #include "ops/compact.h"
 
 /* clang-format off */
+#define SN_COMMIT_TIMEOUT_FLAG                                                                    \
+    {"commit-timeout", SN_FLAG_DURATION, "DURATION",                                              \
+     "how long to retry a commit beside other writers (default: 5m)", 1}
+
 #define SN_SCOPE_FLAGS                                                                            \
     {"where", SN_FLAG_TEXT, "PREDICATE", "only partitions that can hold matching rows", 0},       \
     {"branch", SN_FLAG_TEXT, "NAME", "the branch to rewrite (default: main)", 0},                 \
     {"commit-size", SN_FLAG_SIZE, "SIZE", "commit after this much input (default: 8GiB)", 1},     \
-    {"commit-timeout", SN_FLAG_DURATION, "DURATION",                                              \
-     "how long to retry a commit beside other writers (default: 5m)", 1}
+    SN_COMMIT_TIMEOUT_FLAG
 
 #define SN_OUTPUT_FLAGS                                                                           \
     {"target-file-size", SN_FLAG_SIZE, "SIZE",                                                    \

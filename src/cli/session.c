@@ -93,6 +93,7 @@ void sn_cli_close_session(sn_cli *cli)
     sn_catalog_close(cli->catalog);
     sn_state_close(cli->state);
     sn_yaml_free(cli->config);
+    json_decref(cli->memo);
 }
 
 /* Prints and releases the receipt. */
@@ -117,7 +118,8 @@ static void publish(sn_cli *cli, const sn_command *command, sn_receipt *receipt,
 sn_status sn_cli_operate(sn_cli *cli, const sn_command *command, const sn_args *args,
                          const sn_table_id *table_id, sn_error *err)
 {
-    sn_op op = {.env = &cli->env, .table_id = table_id, .dry_run = cli->dry_run};
+    cli->memo = cli->memo ? cli->memo : json_object();
+    sn_op op = {.env = &cli->env, .table_id = table_id, .dry_run = cli->dry_run, .memo = cli->memo};
     sn_run run;
     SN_TRY(sn_cli_catalog(cli, &op.catalog, err));
     SN_TRY(sn_cli_state(cli, &op.state, err));

@@ -45,6 +45,7 @@ typedef struct sn_manifest_file {
 typedef struct sn_manifest_list {
     sn_manifest_file *manifests;
     size_t count;
+    int64_t size_bytes; /* Of the list's own file, if it was read from one. */
 } sn_manifest_list;
 
 typedef enum sn_entry_status {

@@ -276,6 +276,7 @@ sn_status sn_manifest_list_read(sn_manifest_reader *reader, const sn_metadata *m
     SN_CHECK(move_to_arena(&reader->listed, sizeof(sn_manifest_file), arena, &manifests,
                            &list.count, err));
     list.manifests = manifests;
+    list.size_bytes = snapshot->manifest_list ? (int64_t)reader->file.size : 0;
     for (size_t i = 0; i < list.count; i++) {
         if (lacks_facts(&list.manifests[i]))
             SN_CHECK(supply_facts(reader, metadata, snapshot->id, &list.manifests[i], err));

@@ -163,3 +163,10 @@ sn_status sn_db_end(sn_db *db, sn_status outcome, sn_error *err)
     pthread_mutex_unlock(&db->turn);
     return outcome;
 }
+
+sn_status sn_db_flush(sn_db *db, sn_error *err)
+{
+    if (db->dialect != SN_DB_SQLITE)
+        return SN_OK;
+    return sn_db_query(db, SN_SQL_PLAIN("PRAGMA wal_checkpoint(FULL)"), NULL, NULL, err);
+}

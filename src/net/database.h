@@ -17,8 +17,11 @@ typedef enum sn_db_dialect {
 } sn_db_dialect;
 
 typedef struct sn_db_options {
-    bool create;      /* Create a missing SQLite file, instead of SN_NOT_FOUND. */
-    bool reconnect;   /* Replace a lost connection. Leave it off if you hold session locks. */
+    bool create;    /* Create a missing SQLite file, instead of SN_NOT_FOUND. */
+    bool reconnect; /* Replace a lost connection. Leave it off if you hold session locks. */
+    /* For SQLite: do not wait for the disk. A power cut may then undo what came after the last
+     * sn_db_flush, but damages nothing. */
+    bool lazy;
     const char *user; /* For PostgreSQL; these may be NULL, and the URI's own win. */
     const char *password;
     int64_t timeout_ms; /* For connecting and for each statement, waits included. 0: a minute. */
@@ -40,6 +43,9 @@ SN_MUST_USE sn_status sn_db_open_file(const sn_env *env, const char *path,
                                       const sn_db_options *options, sn_db **out, sn_error *err);
 
 void sn_db_close(sn_db *db);
+
+/* Makes all that a lazy connection has committed durable. */
+SN_MUST_USE sn_status sn_db_flush(sn_db *db, sn_error *err);
 
 sn_db_dialect sn_db_get_dialect(const sn_db *db);
 

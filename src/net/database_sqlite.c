@@ -89,6 +89,16 @@ static void sqlite_close(sn_db *self)
     free(self);
 }
 
+/* Where the write-ahead log cannot be had, the connection is just slower. */
+static void make_lazy(sqlite_db *db)
+{
+    if (sqlite3_exec(db->handle,
+                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                     " PRAGMA wal_autocheckpoint = 200",
+                     NULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+}
+
 sn_status sn_db_sqlite_open(const char *path, const sn_db_options *options, sn_db **out,
                             sn_error *err)
 {
@@ -114,6 +124,8 @@ sn_status sn_db_sqlite_open(const char *path, const sn_db_options *options, sn_d
     /* With less, a power cut can undo a commit after we have deleted the files that it replaced. */
     sn_db_call durable = {.statement = SN_SQL_PLAIN("PRAGMA synchronous = EXTRA")};
     SN_CHECK(sqlite_run(&db->base, &durable, err));
+    if (options->lazy)
+        make_lazy(db);
     *out = &db->base;
     return SN_OK;
 done:

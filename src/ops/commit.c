@@ -66,10 +66,9 @@ void sn_session_abandon(sn_session *session, const char *path)
 static void discard_or_warn(const sn_session *session, sn_discard_kind kind,
                             const sn_strings *paths, const char *what)
 {
-    sn_discard_result result;
     sn_error err;
     if (paths->count &&
-        sn_discard(session->op, session->start->metadata, kind, paths, &result, &err) != SN_OK)
+        sn_discard(session->op, session->start->metadata, kind, paths, &err) != SN_OK)
         sn_receipt_warn(session->op->receipt, "%s were left for remove-orphans: %s", what,
                         err.message);
 }

@@ -312,7 +312,7 @@ sn_status sn_manifest_set_build(sn_manifest_set *set, const sn_snapshot_edit *ed
         sn_manifest_pool_run(env_of(set), self.table->metadata, self.table->storage,
                              set->bundles.count - self.first_new_bundle, write_bundle, &self, err);
     assemble_list(&self, counts);
-    *out = (sn_manifest_list){set->list.items, set->list.count};
+    *out = (sn_manifest_list){.manifests = set->list.items, .count = set->list.count};
 
     for (size_t i = 0; i < self.pieces.count; i++) {
         sn_text_clear(&self.pieces.items[i].key);

@@ -17,6 +17,8 @@ typedef struct sn_op {
     struct sn_state *state;
     bool dry_run; /* Say what would be done; change neither the lake nor the state. */
     sn_receipt *receipt;
+    json_t
+        *memo; /* An object for facts about the catalog that the next table can reuse, or NULL. */
 } sn_op;
 
 /* Identifies the catalog in the state store. The caller frees it. */

@@ -42,6 +42,11 @@ void sn_receipt_mark_work(sn_receipt *receipt)
     json_object_set_new(receipt, "changed", json_true());
 }
 
+bool sn_receipt_has_work(const sn_receipt *receipt)
+{
+    return json_is_true(json_object_get(receipt, "changed"));
+}
+
 void sn_receipt_add_snapshot(sn_receipt *receipt, int64_t snapshot_id)
 {
     json_array_append_new(sn_json_ensure_array(receipt, "snapshot_ids"), json_integer(snapshot_id));
@@ -99,7 +104,7 @@ static const char *derive_status(const sn_receipt *receipt)
 {
     if (json_object_get(receipt, "error"))
         return "failed";
-    if (json_is_true(json_object_get(receipt, "changed")))
+    if (sn_receipt_has_work(receipt))
         return json_is_true(json_object_get(receipt, "dry_run")) ? "planned" : "done";
     if (first_reason(receipt, SN_DEFERRED))
         return "deferred";

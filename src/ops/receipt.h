@@ -38,6 +38,7 @@ void sn_receipt_set_totals(sn_receipt *receipt, const char *key, const sn_totals
 
 /* Notes that the table or its files changed or, in a dry run, would. */
 void sn_receipt_mark_work(sn_receipt *receipt);
+bool sn_receipt_has_work(const sn_receipt *receipt);
 
 /* Notes a snapshot that this operation committed. Implies sn_receipt_mark_work. */
 void sn_receipt_add_snapshot(sn_receipt *receipt, int64_t snapshot_id);

@@ -35,7 +35,8 @@ static sn_status open_folder(const sn_env *env, const char *where, sn_state *sta
     SN_CHECK(sn_make_folders(folder, 0700, err));
     path = sn_strf("%s/state.db", folder);
     state->lock_path = sn_strf("%s/state.lock", folder);
-    status = sn_db_open_file(env, path, &(sn_db_options){.create = true}, &state->db, err);
+    status =
+        sn_db_open_file(env, path, &(sn_db_options){.create = true, .lazy = true}, &state->db, err);
 done:
     free(folder);
     free(path);

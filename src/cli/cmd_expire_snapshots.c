@@ -1,0 +1,71 @@
+#include "cli/cleanup_print.h"
+#include "cli/commands.h"
+#include "cli/rewrite_flags.h"
+#include "ops/expire.h"
+
+static const sn_flag flags[] = {
+    {"older-than", SN_FLAG_DURATION, "AGE",
+     "expire older snapshots (default: the table's setting, else 7d)", 0},
+    {"retain-last", SN_FLAG_NUMBER, "N",
+     "keep this many on each branch (default: the table's setting, else 1)", 1},
+    {"min-age", SN_FLAG_DURATION, "AGE", "keep younger snapshots, whatever a table or branch says",
+     0},
+    SN_GRACE_FLAG,
+    {"prune-metadata", SN_FLAG_SWITCH, NULL, "also remove unused schemas and partition specs", 0},
+    {"include-external", SN_FLAG_SWITCH, NULL, "also delete files outside the table's folders", 0},
+    SN_COMMIT_TIMEOUT_FLAG,
+    {0},
+};
+
+static sn_optional optional_number(const sn_args *args, const char *name)
+{
+    return (sn_optional){sn_args_has(args, name), sn_args_number(args, name, 0)};
+}
+
+static sn_status expire(const sn_op *op, const sn_args *args, sn_error *err)
+{
+    sn_expire_options options = {
+        .older_than_ms = optional_number(args, "older-than"),
+        .retain_last = optional_number(args, "retain-last"),
+        .min_age_ms = sn_args_number(args, "min-age", 0),
+        .grace_ms = sn_args_number(args, "grace", 0),
+        .prune_metadata = sn_args_has(args, "prune-metadata"),
+        .include_external = sn_args_has(args, "include-external"),
+        .commit_timeout_ms = sn_args_number(args, "commit-timeout", 0),
+    };
+    return sn_expire_snapshots(op, &options, err);
+}
+
+static void print(const sn_receipt *receipt)
+{
+    const json_t *refs = json_object_get(receipt, "expired_refs");
+    for (size_t i = 0; i < json_array_size(refs); i++)
+        sn_print_field("expired ref", "%s", json_string_value(json_array_get(refs, i)));
+    if (json_object_get(receipt, "pruned_schema_ids"))
+        sn_print_field("pruned", "%zu of the schemas, %zu of the partition specs",
+                       json_array_size(json_object_get(receipt, "pruned_schema_ids")),
+                       json_array_size(json_object_get(receipt, "pruned_spec_ids")));
+    sn_print_cleanup(receipt);
+
+    const json_t *holds = json_object_get(receipt, "holds");
+    for (size_t i = 0; i < json_array_size(holds); i++) {
+        const json_t *hold = json_array_get(holds, i);
+        sn_print_field("held", "%s %s keeps %s of the snapshots, and %s",
+                       sn_json_string(hold, "kind", ""), sn_json_string(hold, "name", ""),
+                       sn_format_count(sn_json_int(hold, "snapshots", 0)).text,
+                       sn_format_size(sn_json_int(hold, "bytes", 0)).text);
+    }
+}
+
+const sn_command sn_command_expire_snapshots = {
+    .name = "expire-snapshots",
+    .arguments = "TABLES",
+    .min_arguments = 1,
+    .max_arguments = SN_ANY_COUNT,
+    .summary = "remove old snapshots, and the files that only they used",
+    .examples = "sinter expire-snapshots 'db.*' --dry-run\n"
+                "sinter expire-snapshots db.events --older-than 36h --retain-last 10 --grace 1d\n",
+    .flags = flags,
+    .operate = expire,
+    .print = print,
+};

@@ -1,0 +1,56 @@
+#include "state/pins.h"
+
+#include "base/units.h"
+
+sn_status sn_pins_put(sn_state *state, const char *table_key, const char *name, int64_t snapshot_id,
+                      const char *reason, int64_t now_ms, sn_error *err)
+{
+    sn_status status = sn_db_execute(
+        state->db,
+        SN_SQL("INSERT INTO sinter_pins (table_key, name, snapshot_id, reason, created_ms)"
+               " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (table_key, name) DO UPDATE SET"
+               " snapshot_id = excluded.snapshot_id, reason = excluded.reason",
+               SN_DB_TEXT(table_key), SN_DB_TEXT(name), SN_DB_INT(snapshot_id), SN_DB_TEXT(reason),
+               SN_DB_INT(now_ms)),
+        NULL, err);
+    if (status == SN_OK)
+        status = sn_db_flush(state->db, err);
+    return sn_context(err, status, "storing a pin");
+}
+
+sn_status sn_pins_remove(sn_state *state, const char *table_key, const char *name, sn_error *err)
+{
+    sn_status status =
+        sn_db_execute(state->db,
+                      SN_SQL("DELETE FROM sinter_pins WHERE table_key = $1 AND name = $2",
+                             SN_DB_TEXT(table_key), SN_DB_TEXT(name)),
+                      NULL, err);
+    return sn_context(err, status, "removing a pin");
+}
+
+static sn_status take_pin(void *context, const char *const *columns, size_t column_count,
+                          sn_error *err)
+{
+    (void)column_count;
+    int64_t snapshot_id, created_ms;
+    SN_TRY(sn_parse_int(columns[1], &snapshot_id, err));
+    SN_TRY(sn_parse_int(columns[3], &created_ms, err));
+    json_t *pin = json_object();
+    sn_json_set_text(pin, "name", columns[0]);
+    sn_json_set_int(pin, "snapshot_id", snapshot_id);
+    sn_json_set_text(pin, "reason", columns[2]);
+    sn_json_set_text(pin, "created_at", sn_format_time(created_ms).text);
+    json_array_append_new(context, pin);
+    return SN_OK;
+}
+
+sn_status sn_pins_list(sn_state *state, const char *table_key, json_t *out, sn_error *err)
+{
+    sn_status status =
+        sn_db_query(state->db,
+                    SN_SQL("SELECT name, snapshot_id, reason, created_ms FROM sinter_pins"
+                           " WHERE table_key = $1 ORDER BY name",
+                           SN_DB_TEXT(table_key)),
+                    take_pin, out, err);
+    return sn_context(err, status, "reading pins");
+}
