@@ -14,6 +14,7 @@ import pytest
 
 from support import parquet_pages
 from support.parquet_pages import PLAIN
+from support.rows import assert_same_rows
 from support.tasks import Task, arrow_field, read_file, read_outputs
 
 ICEBERG_TYPES = {pa.int64(): "long", pa.float64(): "double", pa.string(): "string"}
@@ -332,3 +333,29 @@ def test_rows_are_fanned_out_to_the_partitions_of_another_spec(driver, tmp_path,
     rows = read_outputs(result).sort_by("id")
     assert rows.select(table.column_names).equals(table.filter(pc.field("id") != 7))
     assert rows["_row_id"].to_pylist() == [*range(7), *range(8, 200_000), *range(10**6, 1_100_000)]
+
+
+@pytest.mark.parametrize("codec", ["zstd", "snappy", "gzip"])
+def test_engines_read_pages_that_were_given_levels(sinter, lake, spark, trino, duck, codec):
+    """The inputs are a required column from each of two writers, and a dictionary with nulls."""
+    schema = pa.schema([pa.field("id", pa.int64(), nullable=False)])
+    properties = {"write.parquet.compression-codec": codec}
+    table = lake.create("db.t", [], schema, properties=properties)
+    spark.sql("INSERT INTO db.t SELECT id FROM range(0, 5000, 1, 1)")
+    trino.sql(
+        f"SET SESSION {trino.catalog}.compression_codec = '{codec.upper()}'",
+        "INSERT INTO db.t SELECT * FROM UNNEST(sequence(5000, 9999))",
+        f"RESET SESSION {trino.catalog}.compression_codec",
+    )
+    with table.refresh().update_schema() as update:
+        update.make_column_optional("id")
+    sparse = [None if number % 9 == 0 else number for number in range(10_000, 25_000)]
+    table.append(pa.table({"id": pa.array(sparse, pa.int64())}))
+
+    (receipt,) = sinter.json("compact", "db.t", "--rewrite-all")["receipts"]
+    assert share(receipt["steps"], "spliced") == 1
+    expected = [(number,) for number in [*range(10_000), *sparse]]
+    assert_same_rows(spark.table_rows("db.t"), expected)
+    assert_same_rows(spark.table_rows("db.t", vectorized=False), expected)
+    assert_same_rows(trino.table_rows("db.t"), expected)
+    assert_same_rows(duck.table_rows("db.t"), expected)
