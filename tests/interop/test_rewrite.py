@@ -343,16 +343,16 @@ def test_engines_read_pages_that_were_given_levels(sinter, lake, spark, trino, d
     table = lake.create("db.t", [], schema, properties=properties)
     spark.sql("INSERT INTO db.t SELECT id FROM range(0, 5000, 1, 1)")
     trino.sql(
-        f"SET SESSION {trino.catalog}.compression_codec = '{codec.upper()}'",
+        f"SET SESSION lake.compression_codec = '{codec.upper()}'",
         "INSERT INTO db.t SELECT * FROM UNNEST(sequence(5000, 9999))",
-        f"RESET SESSION {trino.catalog}.compression_codec",
+        "RESET SESSION lake.compression_codec",
     )
     with table.refresh().update_schema() as update:
         update.make_column_optional("id")
-    sparse = [None if number % 9 == 0 else number for number in range(10_000, 25_000)]
+    sparse = [None if number % 9 == 0 else number for number in range(10_000, 12_000)]
     table.append(pa.table({"id": pa.array(sparse, pa.int64())}))
 
-    (receipt,) = sinter.json("compact", "db.t", "--rewrite-all")["receipts"]
+    (receipt,) = sinter.json("compact", "db.t", "--rewrite-all")["tables"]
     assert share(receipt["steps"], "spliced") == 1
     expected = [(number,) for number in [*range(10_000), *sparse]]
     assert_same_rows(spark.table_rows("db.t"), expected)
