@@ -222,7 +222,7 @@ static sn_status translate_newcomers(sn_pq_dictionary *self, const void *source,
                                      sn_error *err)
 {
     uint32_t *translation = (uint32_t *)self->translation.data;
-    uint32_t gaps[BLOCK_VALUES], newcomers[BLOCK_VALUES] = {0};
+    uint32_t gaps[BLOCK_VALUES] = {0}, newcomers[BLOCK_VALUES] = {0};
     size_t gap_count = 0, newcomer_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         gaps[gap_count] = i;

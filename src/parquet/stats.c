@@ -289,7 +289,7 @@ sn_status sn_pq_stats_sum_add(sn_pq_stats_sum *sum, const sn_pq_leaf *leaf,
         total->nan_count = add_counts(total->nan_count, stats->nan_count);
     if (sum->lost_bounds || has_nothing_to_bound(stats, entry_count))
         return SN_OK;
-    if (!stats->has_bounds) {
+    if (!stats->has_bounds || SN_MAX(stats->min.size, stats->max.size) > SN_PQ_MAX_SUMMED_BYTES) {
         *total = (sn_pq_stats){.null_count = total->null_count, .nan_count = total->nan_count};
         sum->lost_bounds = true;
         return SN_OK;

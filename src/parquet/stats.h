@@ -35,6 +35,9 @@ sn_pq_stats sn_pq_batch_stats(const sn_pq_leaf *leaf, const sn_pq_batch *batch);
  */
 bool sn_pq_stats_complete(const sn_pq_leaf *leaf, const sn_pq_stats *stats, int64_t entry_count);
 
+/* A sum gives up its bounds rather than copy a longer one. */
+#define SN_PQ_MAX_SUMMED_BYTES ((size_t)16 * 1024 * 1024)
+
 /* The union of many statistics. It owns its bounds. Unknown in one part is unknown in the whole. */
 typedef struct sn_pq_stats_sum {
     sn_pq_stats stats;

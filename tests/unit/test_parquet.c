@@ -223,7 +223,7 @@ static void decimals_of_different_lengths_compare_as_numbers(void **state)
     assert_int_equal(sn_pq_compare(leaf, BYTES("\xff\xff"), BYTES("\xff")), 0);
 }
 
-static void one_part_without_bounds_leaves_the_sum_without(void **state)
+static void a_part_with_no_bounds_or_huge_ones_leaves_the_sum_without(void **state)
 {
     sn_error err;
     const sn_pq_leaf *leaf = leaf_of(*state, SN_PQ_BYTE_ARRAY, SN_PQ_STRING);
@@ -237,6 +237,13 @@ static void one_part_without_bounds_leaves_the_sum_without(void **state)
     assert_ok(sn_pq_stats_sum_add(&sum, leaf, &known, 5, &err));
     assert_false(sum.stats.has_bounds);
     assert_int_equal(sum.stats.null_count, 9);
+
+    fixture *self = *state;
+    known.min.size = SN_PQ_MAX_SUMMED_BYTES + 1;
+    known.min.data = sn_arena_alloc(&self->arena, known.min.size, 1);
+    sn_pq_stats_sum_reset(&sum);
+    assert_ok(sn_pq_stats_sum_add(&sum, leaf, &known, 5, &err));
+    assert_false(sum.stats.has_bounds);
     sn_pq_stats_sum_clear(&sum);
 }
 
@@ -288,7 +295,7 @@ int main(void)
         TEST(the_column_index_says_how_pages_are_ordered),
         TEST(bounds_are_believed_only_where_their_writer_got_them_right),
         TEST(decimals_of_different_lengths_compare_as_numbers),
-        TEST(one_part_without_bounds_leaves_the_sum_without),
+        TEST(a_part_with_no_bounds_or_huge_ones_leaves_the_sum_without),
         TEST(levels_decode_in_both_bit_orders_and_are_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
