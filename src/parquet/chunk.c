@@ -75,6 +75,7 @@ static sn_status add_copy(sn_pq_chunk *self, sn_slice bytes, sn_error *err)
             SN_TRY(sn_block_pool_take(self->pool, &self->blocks, err));
             self->block_room_bytes = SN_BLOCK_BYTES;
         }
+        SN_ASSERT(self->blocks);
         step = SN_MIN(bytes.size - done, self->block_room_bytes);
         uint8_t *to = self->blocks->data + SN_BLOCK_BYTES - self->block_room_bytes;
         self->block_room_bytes -= step;
