@@ -243,3 +243,31 @@ def test_deletion_vectors_have_the_bytes_that_java_writes(driver, spark):
     count = sum(end - begin for begin, end in ranges)
 
     assert driver("copy_deletion_vector")(count, stdin=blob, text=False).stdout == blob
+
+
+def test_rows_of_an_upgraded_table_get_distinct_ids(sinter, lake, spark):
+    spark.sql(
+        "CREATE TABLE db.t (id bigint) TBLPROPERTIES ('format-version' = '2')",
+        "INSERT INTO db.t SELECT * FROM range(3)",
+        "INSERT INTO db.t SELECT * FROM range(3, 5)",
+        f"ALTER TABLE db.t SET {V3}",
+    )
+
+    rewrite_all(sinter, lake, "db.t")
+
+    spark.sql("INSERT INTO db.t VALUES (5)")
+    assert spark.rows("SELECT count(*), count(DISTINCT _row_id) FROM db.t") == [(6, 6)]
+
+
+def test_a_struct_whose_only_field_is_unknown_keeps_its_nulls(sinter, lake, spark):
+    spark.sql(
+        f"CREATE TABLE db.t (id int, s struct<a: int, u: void>) {V3}",
+        "INSERT INTO db.t VALUES (1, null), (2, struct(1, null))",
+        "ALTER TABLE db.t DROP COLUMN s.a",
+    )
+
+    [output] = rewrite_all(sinter, lake, "db.t")
+
+    expected = [(1, None), (2, {"u": None})]
+    assert_same_rows(pq.read_table(output, columns=["id", "s"]), expected)
+    assert_same_rows(spark.table_rows("db.t"), expected)
