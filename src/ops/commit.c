@@ -66,9 +66,13 @@ void sn_session_abandon(sn_session *session, const char *path)
 static void discard_or_warn(const sn_session *session, sn_discard_kind kind,
                             const sn_strings *paths, const char *what)
 {
+    /* An interrupted run still tidies up, where its storage lets it. */
+    sn_env env = *session->op->env;
+    sn_op op = *session->op;
+    env.cancelled = NULL;
+    op.env = &env;
     sn_error err;
-    if (paths->count &&
-        sn_discard(session->op, session->start->metadata, kind, paths, &err) != SN_OK)
+    if (paths->count && sn_discard(&op, session->start->metadata, kind, paths, &err) != SN_OK)
         sn_receipt_warn(session->op->receipt, "%s were left for remove-orphans: %s", what,
                         err.message);
 }
@@ -207,6 +211,16 @@ static sn_status attempt(sn_session *session, const sn_change_source *source, sn
     return status;
 }
 
+static bool has_moved_on(sn_session *session)
+{
+    sn_error ignored;
+    char *location = sn_strdup(session->table->metadata_location);
+    bool moved = sn_session_refresh(session, &ignored) == SN_OK &&
+                 !sn_str_equal(location, session->table->metadata_location);
+    free(location);
+    return moved;
+}
+
 static sn_status retry(sn_session *session, const sn_change_source *source, sn_strings *trimmable,
                        bool *sent, sn_error *err)
 {
@@ -216,6 +230,9 @@ static sn_status retry(sn_session *session, const sn_change_source *source, sn_s
     for (int attempts = 1;; attempts++) {
         SN_TRY(sn_env_poll(env, err));
         sn_status status = attempt(session, source, trimmable, sent, err);
+        bool in_time = sn_monotonic_ms() - started_ms < session->commit_timeout_ms;
+        if (status == SN_NOT_FOUND && !*sent && in_time && has_moved_on(session))
+            continue; /* Someone expired the snapshot that was being read. */
         if (status != SN_CONFLICT || !*sent)
             return status;
 
@@ -229,7 +246,7 @@ static sn_status retry(sn_session *session, const sn_change_source *source, sn_s
         SN_TRY(sn_session_refresh(session, err));
         if (source->landed(source->context, session->table))
             return SN_OK; /* C4 */
-        if (sn_monotonic_ms() - started_ms >= session->commit_timeout_ms)
+        if (!in_time)
             return sn_fail(err, SN_CONFLICT,
                            "other writers won all %d commit attempts in %s; run again, or raise "
                            "--commit-timeout (%s)",

@@ -56,7 +56,8 @@ void sn_change_move_branch(sn_change *change, const sn_metadata *metadata, const
 typedef struct sn_change_source {
     /*
      * Called on each attempt with fresh metadata. Adding no update means that there is nothing to
-     * commit. A failure, SN_CONFLICT included, ends the loop. The table's uuid is required already.
+     * commit. A failure, SN_CONFLICT included, ends the loop, but for SN_NOT_FOUND on a table that
+     * has changed since. The table's uuid is required already.
      */
     sn_status (*build)(void *context, const sn_table *table, sn_change *change, sn_error *err);
 

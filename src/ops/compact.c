@@ -198,8 +198,8 @@ static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
     const sn_live_file_list *inputs = &group->drift.view.data;
     for (size_t i = 0; i < inputs->count; i++) {
         SN_VEC_PUSH(&edit->snapshot->removed, inputs->items[i]);
-        sn_map_put_address(&edit->free_of_position, inputs->items[i], NULL);
-        sn_map_put_address(&edit->free_of_equality, inputs->items[i], NULL);
+        sn_file_set_add(&edit->free_of_position, inputs->items[i]);
+        sn_file_set_add(&edit->free_of_equality, inputs->items[i]);
     }
     int64_t sequence_number = group->base.snapshot->sequence_number; /* R2 */
     for (size_t i = 0; i < group->data.outputs.count; i++)

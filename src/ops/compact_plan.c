@@ -173,13 +173,7 @@ static void plan_partition(planner *self, const sn_live_file_list *files, bool *
     if (self->groups.count == 0)
         return;
 
-    sn_error why;
-    bool is_readable = sn_head_check_readable(&self->job->head, files, &why) == SN_OK;
-    if (!is_readable) {
-        sn_head_report(&self->job->head, SN_SKIPPED, files->items[0]->partition, files->count,
-                       why.message);
-        self->job->has_shortfalls = true;
-    }
+    bool is_readable = sn_job_admit(self->job, files);
     for (size_t i = 0; i < self->groups.count; i++) {
         if (is_readable) {
             *leaves_pieces |= self->bin_count > 1 || self->groups.items[i].migrates;

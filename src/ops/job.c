@@ -57,6 +57,17 @@ sn_status sn_job_open(sn_job *job, const sn_op *op, const sn_rewrite_scope *scop
     return SN_OK;
 }
 
+bool sn_job_admit(sn_job *job, const sn_live_file_list *partition)
+{
+    sn_error why;
+    if (sn_head_check_readable(&job->head, partition, &why) == SN_OK)
+        return true;
+    sn_head_report(&job->head, SN_SKIPPED, partition->items[0]->partition, partition->count,
+                   why.message);
+    job->has_shortfalls = true;
+    return false;
+}
+
 void sn_job_add(sn_job *job, sn_group group)
 {
     sn_group *added = SN_NEW(sn_group);
@@ -157,12 +168,12 @@ static bool is_stale(const batch *self, const sn_group *group)
     return false;
 }
 
-static void collect_survivors(const sn_live_files *files, const sn_map *freed,
+static void collect_survivors(const sn_live_files *files, const sn_file_set *freed,
                               sn_live_file_list *out)
 {
     out->count = 0;
     for (size_t i = 0; i < files->data.count; i++)
-        if (!sn_map_find_address(freed, files->data.items[i]))
+        if (!sn_file_set_contains(freed, files->data.items[i]))
             SN_VEC_PUSH(out, files->data.items[i]);
 }
 
@@ -253,8 +264,8 @@ static sn_status edit_snapshot(void *context, sn_branch *branch, sn_snapshot_edi
     }
     if (open_count || self->groups.count == 0)
         remove_dead_deletes(self, &edit);
-    sn_map_clear(&edit.free_of_position);
-    sn_map_clear(&edit.free_of_equality);
+    sn_file_set_clear(&edit.free_of_position);
+    sn_file_set_clear(&edit.free_of_equality);
     return SN_OK;
 }
 
@@ -427,9 +438,9 @@ static void describe_queue(sn_job *job)
         const sn_group *group = job->queue.items[i];
         describe_group(job, group);
         for (size_t j = 0; j < group->files.count; j++) {
-            sn_map_put_address(&edit.free_of_position, group->files.items[j], NULL);
+            sn_file_set_add(&edit.free_of_position, group->files.items[j]);
             if (job->kind->applies_equality)
-                sn_map_put_address(&edit.free_of_equality, group->files.items[j], NULL);
+                sn_file_set_add(&edit.free_of_equality, group->files.items[j]);
         }
     }
     batch whole = {.job = job, .base = job->head.files};
@@ -438,8 +449,8 @@ static void describe_queue(sn_job *job)
     if (job->queue.count || whole.dead_delete_count)
         sn_receipt_mark_work(job->op->receipt);
     SN_VEC_CLEAR(&snapshot.removed);
-    sn_map_clear(&edit.free_of_position);
-    sn_map_clear(&edit.free_of_equality);
+    sn_file_set_clear(&edit.free_of_position);
+    sn_file_set_clear(&edit.free_of_equality);
 }
 
 sn_status sn_job_run(sn_job *job, sn_error *err)

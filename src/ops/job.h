@@ -8,6 +8,7 @@
 #ifndef SN_OPS_JOB_H
 #define SN_OPS_JOB_H
 
+#include "iceberg/file_set.h"
 #include "ops/drift.h"
 
 typedef struct sn_job sn_job;
@@ -42,9 +43,9 @@ typedef struct sn_group {
 /* What the groups of one commit add up to. */
 typedef struct sn_job_edit {
     sn_snapshot_edit *snapshot;
-    /* Data files, by address, that no longer need their present deletes of this kind. */
-    sn_map free_of_position;
-    sn_map free_of_equality;
+    /* Data files that no longer need their present deletes of this kind. */
+    sn_file_set free_of_position;
+    sn_file_set free_of_equality;
     bool keeps_later_deletes; /* Position deletes newer than the batch are still needed. */
 } sn_job_edit;
 
@@ -85,6 +86,9 @@ struct sn_job {
 /* Notes "before" in the receipt. Close the job even after a failure. It must not be moved. */
 SN_MUST_USE sn_status sn_job_open(sn_job *job, const sn_op *op, const sn_rewrite_scope *scope,
                                   const sn_job_kind *kind, void *context, sn_error *err);
+
+/* Whether we can read all the files of a partition. If not, it is reported as skipped. */
+bool sn_job_admit(sn_job *job, const sn_live_file_list *partition);
 
 /* Queues a group. Takes over its `files`. */
 void sn_job_add(sn_job *job, sn_group group);

@@ -1,5 +1,6 @@
 #include "ops/manifest_set.h"
 
+#include "iceberg/file_set.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest_pool.h"
 #include "iceberg/write_properties.h"
@@ -14,8 +15,8 @@ typedef struct piece {
     sn_text key; /* Equal keys mean equal output. */
     bool is_written;
 
-    size_t manifest; /* Its place in the head's list. */
-    bool *removed;   /* For each of its live files. NULL if this piece is new files. */
+    size_t manifest;     /* Its place in the head's list. */
+    const bool *removed; /* For each of its live files. NULL if this piece is new files. */
     SN_VEC(sn_added_file) added;
 } piece;
 
@@ -45,6 +46,7 @@ typedef struct build {
     const sn_live_files *head;
     int64_t target_bytes;
     SN_VEC(piece) pieces;
+    sn_file_set removed;
     bool *is_replaced; /* For each manifest of the head. */
     size_t first_new_bundle;
 } build;
@@ -117,18 +119,12 @@ static void add_new_files(build *self)
 
 static void add_removals(build *self)
 {
-    sn_map masks = {0}; /* Live manifest to `removed`. */
-    for (size_t i = 0; i < self->edit->removed.count; i++) {
-        const sn_live_file *file = self->edit->removed.items[i];
-        sn_map_entry *entry = sn_map_put_address(&masks, file->manifest, NULL);
-        if (!entry->value)
-            entry->value = sn_calloc(file->manifest->file_count, sizeof(bool));
-        ((bool *)entry->value)[file - file->manifest->files] = true;
-    }
+    for (size_t i = 0; i < self->edit->removed.count; i++)
+        sn_file_set_add(&self->removed, self->edit->removed.items[i]);
     for (size_t i = 0; i < self->head->list.count; i++) {
         const sn_live_manifest *live = self->head->manifests[i];
-        sn_map_entry *entry = sn_map_find_address(&masks, live);
-        if (!entry)
+        const bool *mask = sn_file_set_mask(&self->removed, live);
+        if (!mask)
             continue;
         SN_ASSERT(!self->is_replaced[i]);
         self->is_replaced[i] = true;
@@ -136,14 +132,10 @@ static void add_removals(build *self)
         piece *added = add_piece(self, listed->spec_id, listed->content);
         added->size_bytes = listed->size_bytes;
         added->manifest = i;
-        added->removed = sn_calloc(live->file_count, sizeof(bool));
-        memcpy(added->removed, entry->value, live->file_count);
+        added->removed = mask;
         sn_text_printf(&added->key, "-%s\n", live->identity);
         sn_text_append(&added->key, added->removed, live->file_count);
     }
-    for (size_t i = 0; i < masks.count; i++)
-        free(masks.entries[i].value);
-    sn_map_clear(&masks);
 }
 
 static sn_slice key_of(const piece *of)
@@ -316,10 +308,10 @@ sn_status sn_manifest_set_build(sn_manifest_set *set, const sn_snapshot_edit *ed
 
     for (size_t i = 0; i < self.pieces.count; i++) {
         sn_text_clear(&self.pieces.items[i].key);
-        free(self.pieces.items[i].removed);
         SN_VEC_CLEAR(&self.pieces.items[i].added);
     }
     SN_VEC_CLEAR(&self.pieces);
+    sn_file_set_clear(&self.removed);
     free(self.is_replaced);
     return status;
 }

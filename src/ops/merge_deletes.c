@@ -122,7 +122,7 @@ static void plan_partition(sn_job *job, const sn_live_file_list *files)
     group.reason = judge(job, &group.files, &found);
     if (!group.reason && has_equality)
         group.reason = only_equality;
-    if (group.reason)
+    if (group.reason && sn_job_admit(job, files))
         sn_job_add(job, group);
     else
         SN_VEC_CLEAR(&group.files);
@@ -312,10 +312,10 @@ static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
     for (size_t i = 0; i < state->count; i++) {
         const sn_live_file *file = group->drift.view.data.items[i];
         if (state->converts)
-            sn_map_put_address(&edit->free_of_equality, file, NULL);
+            sn_file_set_add(&edit->free_of_equality, file);
         if (!state->is_replaced[i])
             continue;
-        sn_map_put_address(&edit->free_of_position, file, NULL);
+        sn_file_set_add(&edit->free_of_position, file);
         sequence_number = SN_MAX(sequence_number, file->sequence_number);
         for (size_t j = merged->starts[i]; j < merged->starts[i + 1]; j++) /* M2 */
             sequence_number = SN_MAX(sequence_number, merged->position.items[j]->sequence_number);

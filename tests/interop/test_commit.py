@@ -8,6 +8,7 @@ from support.interleave import interleave
 from support.lake import local_path
 from support.lean_format import DATA
 from support.lean_table import LeanTable, count_entries, fragmented, make_rows, without
+from support.program import finish
 
 COMPACT = ["compact", "db.t"]
 MINUTE_MS = 60_000
@@ -70,6 +71,16 @@ def test_run_after_a_kill_needs_no_repair(hooked, sinter, lake, fault):
     sinter(*COMPACT)
     assert table.serials() == list(range(50))
     assert len(table.live()) == 2
+
+
+def test_interrupt_leaves_no_uncommitted_file(hooked, lake):
+    table = fragmented(lake)
+    process = hooked.start(*COMPACT, env={"SINTER_HOOK_PAUSE": 1, "SINTER_HOOK_FAULT": "reject:1"})
+    assert process.stderr.readline() == "paused 1\n"
+    process.send_signal(signal.SIGINT)
+    assert finish(process, status=None, stdin="\n").returncode != 0
+    assert not table.stray_paths()
+    assert len(table.live()) == 5
 
 
 def test_retry_writes_only_a_manifest_list_and_reads_only_new_manifests(hooked, lake):

@@ -124,6 +124,41 @@ def test_rollback_of_an_applied_delete_keeps_its_rows(hooked, lake, command, ver
     assert table.serials() == without(50, 4)
 
 
+def test_translated_delete_that_is_rolled_back_is_not_committed(hooked, lake):
+    table = fragmented(lake)
+    before = table.head()
+    steps = {
+        1: lambda: table.delete_positions(table.places(3)),
+        2: lambda: table.set_ref("main", before),
+    }
+    assert interleave(hooked, COMPACT, steps)["status"] == "done"
+    assert table.serials() == list(range(50))
+
+
+def test_older_equality_delete_that_returns_is_a_conflict(hooked, lake):
+    table = fragmented(lake)
+    fork = table.head()
+    table.delete_keys([3])
+    with_delete = table.head()
+    table.set_ref("main", fork)
+    table.commit("append")
+
+    receipt = interleave(hooked, COMPACT, {1: lambda: table.set_ref("main", with_delete)})
+    assert "too old" in receipt["deferred"][0]["reason"]
+    assert table.serials() == without(50, 3)
+
+
+def test_conversion_does_not_count_on_a_position_delete_that_is_rolled_back(hooked, lake):
+    table = fragmented(lake)
+    place = table.places(3)
+    table.delete_keys([3])
+    before = table.head()
+    table.delete_positions(place)
+
+    interleave(hooked, CONVERT, {1: lambda: table.set_ref("main", before)})
+    assert table.serials() == without(50, 3)
+
+
 def test_history_expired_meanwhile_is_no_conflict(hooked, lake):
     table = fragmented(lake)
 

@@ -124,6 +124,33 @@ static void replace_that_gains_rows_is_refused(void **state)
     assert_false(committed);
 }
 
+/* Fails as if an expiry had deleted a manifest, and the first time lets another writer commit. */
+static sn_status miss_a_manifest(void *context, sn_branch *branch, sn_snapshot_edit *edit,
+                                 sn_error *err)
+{
+    (void)edit;
+    fixture *self = context;
+    sn_session other;
+    sn_branch rival;
+    if (branch->files->data.count == 0) {
+        assert_int_equal(sn_session_open(&other, &self->op, 0, err), SN_OK);
+        assert_int_equal(sn_branch_open(&rival, &other, NULL, err), SN_OK);
+        assert_int_equal(sn_snapshot_append(&rival, invent_files(self, 1), 1, err), SN_OK);
+        sn_branch_close(&rival);
+        sn_session_close(&other);
+    }
+    return sn_fail(err, SN_NOT_FOUND, "missing beside %zu files", branch->files->data.count);
+}
+
+static void missing_file_is_retried_only_while_the_table_moves_on(void **state)
+{
+    fixture *self = *state;
+    sn_error err;
+    bool committed;
+    assert_fails(sn_snapshot_commit(&self->branch, miss_a_manifest, self, &committed, &err),
+                 SN_NOT_FOUND, "beside 1 files");
+}
+
 typedef struct manifest_merge {
     fixture *fixture;
     size_t skip_count; /* Entries to lose. */
@@ -197,6 +224,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(large_append_is_split_into_manifests_with_distinct_row_ids,
                                         setup, teardown),
         cmocka_unit_test_setup_teardown(path_that_is_live_is_not_added_again, setup, teardown),
+        cmocka_unit_test_setup_teardown(missing_file_is_retried_only_while_the_table_moves_on,
+                                        setup, teardown),
         cmocka_unit_test_setup_teardown(replace_that_gains_rows_is_refused, setup, teardown),
         cmocka_unit_test_setup_teardown(whole_manifests_are_replaced_only_if_no_file_is_lost, setup,
                                         teardown),

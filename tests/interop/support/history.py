@@ -32,7 +32,7 @@ def _compact(rng):
     return ["compact", "--min-input-files", rng.choice([1, 2, 2, 5])] + _some_of(
         rng,
         (0.2, ["--rewrite-all"]),
-        (0.2, ["--migrate-spec"]),
+        (0.35, ["--migrate-spec"]),
         (0.3, ["--verify", "full"]),
         (0.3, ["--delete-file-threshold", 2]),
         (0.15, ["--target-file-size", rng.choice([600, 1500, 2500])]),
@@ -64,6 +64,8 @@ class History:
         self.states = {}
         self.used_paths = set()
         self.next_serial = 0
+        # Each history favours a few steps, which makes rare combinations likelier.
+        self.steps = {step: weight * rng.choice([0.2, 1, 1, 6]) for step, weight in STEPS.items()}
 
     def run(self):
         self.append()
@@ -146,7 +148,9 @@ class History:
         rng = self.rng
         command = self._choose(COMMANDS)(rng)
         command += _some_of(rng, (0.25, ["--commit-size", 1]), (0.7, ["--threads", 1]))
-        pauses = rng.choice([[], [1], [1], [1], [1, 2], [1, 2, 3], [2]]) if may_interleave else []
+        pauses = (
+            rng.choice([[], [], [1], [1], [1, 2], [1, 2], [1, 2, 3], [2]]) if may_interleave else []
+        )
         receipt = self._run(command, dict.fromkeys(pauses, self._interfere))
         if pauses or receipt["status"] == "failed":
             return
@@ -185,7 +189,7 @@ class History:
     # Other writers. A step that does not fit the table does nothing.
 
     def step(self):
-        step = self._choose(STEPS)
+        step = self._choose(self.steps)
         self.log.append(step.__name__)
         step(self)
 
