@@ -16,6 +16,8 @@ const char *sn_avro_name(sn_arena *arena, const char *name)
         }
         if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_')
             sn_text_putc(&text, (char)c);
+        else if (c > 0xFFFF) /* Java escapes each half of the UTF-16 surrogate pair. */
+            sn_text_printf(&text, "_x%X_x%X", 0xD7C0 + (c >> 10), 0xDC00 + (c & 0x3FF));
         else
             sn_text_printf(&text, "_x%X", c);
         rest = sn_slice_of(rest.data + length, rest.size - length);
