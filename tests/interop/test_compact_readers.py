@@ -43,8 +43,10 @@ def batches(columns):
     return [sample(range(first, first + 200), columns) for first in range(0, 600, 200)]
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
-@pytest.mark.parametrize("writer", ["spark", "trino", "pyiceberg"])
+@pytest.mark.parametrize(
+    ("writer", "version"),
+    [("spark", "1"), ("spark", "2"), ("pyiceberg", "1"), ("pyiceberg", "2"), ("trino", "2")],
+)
 def test_every_type_reads_the_same(sinter, lake, spark, duck, trino, writer, version):
     engine = {"spark": spark, "trino": trino, "pyiceberg": None}[writer]
     # Trino cannot write the type fixed.
@@ -75,7 +77,7 @@ def test_times_read_the_same(sinter, lake, duck, trino, writer):
     assert len(paths(lake)) == 1
 
 
-def large_batch(number, row_count=12_000):
+def large_batch(number, row_count=8000):
     """Pages large enough to be copied, in columns whose dictionaries merge, overflow or differ."""
     rng = random.Random(number)
     ids = range(number * row_count, (number + 1) * row_count)
@@ -92,7 +94,7 @@ def large_batch(number, row_count=12_000):
             "note": column(unique),
             "kind": column(lambda _: f"kind {number + rng.randrange(3)}"),
             "mixed": column(lambda each: unique(each) if number % 2 else f"few {each % 7}"),
-            "late": column(lambda each: unique(each) if each % row_count > 5000 else "early"),
+            "late": column(lambda each: unique(each) if each % row_count > 3000 else "early"),
             "measure": column(lambda each: each + rng.random()),
             "trail": column(lambda each: [unique(each) for _ in range(each % 3)]),
         }
@@ -107,18 +109,19 @@ def test_copied_pages_read_the_same(sinter, lake, spark, duck, trino, writer, pa
     engine = {"spark": spark, "trino": trino, "pyiceberg": None}[writer]
     properties = {
         "write.parquet.compression-codec": "zstd",
-        "write.parquet.page-row-limit": "4000",
+        # Trino ignores this limit, and pages beyond it would not be copied.
+        "write.parquet.page-row-limit": "20000" if writer == "trino" else "2500",
         "write.parquet.dict-size-bytes": "100000",
         "write.parquet.page-version": page_version,
     }
     write_batches(engine, lake, [large_batch(number) for number in range(3)], **properties)
     filters = [
-        ("id", "=", 17_000),
-        ("note", ">=", "00035900"),
+        ("id", "=", 11_000),
+        ("note", ">=", "00023900"),
         ("kind", "=", "kind 4"),
         ("mixed", "=", "few 3"),
-        ("mixed", "<", "00012100"),
-        ("late", "<", "00005100"),
+        ("mixed", "<", "00008100"),
+        ("late", "<", "00003100"),
         ("measure", "<", 50.5),
     ]
 

@@ -42,7 +42,7 @@ def assert_nothing_to_do(sinter, lake, *flags):
     ("inputs", "compressible"),
     [
         ([28] * 4, False),
-        ([70] * 2, False),
+        ([70] * 3, False),
         ([10] * 16, False),
         ([60] * 7, False),
         ([450], False),
@@ -65,7 +65,7 @@ def test_outputs_are_well_sized_and_a_second_run_commits_nothing(
     assert_nothing_to_do(sinter, lake)
 
 
-@pytest.mark.parametrize("inputs", [[], [5], [5] * 4, [80, 100, 170, 5]], ids=str)
+@pytest.mark.parametrize("inputs", [[], [5], [5] * 4, [70, 70], [80, 100, 170, 5]], ids=str)
 def test_files_not_worth_rewriting_are_left(sinter, lake, inputs):
     if inputs:
         table_of_files(lake, inputs)

@@ -14,7 +14,12 @@ JARS = [f"org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{ICEBERG_VERSION}", 
 _VECTORIZATION = "spark.sql.iceberg.vectorization.enabled"
 
 # Starts fastest and burns the least CPU on short runs.
-LIGHT_JVM_OPTIONS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+LIGHT_JVM_OPTIONS = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:ReservedCodeCacheSize=256m",  # The option above would shrink it to 48 MB.
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+]
 
 # Planning and compiling cost far more than running when tables have a few hundred rows.
 TINY_DATA_SETTINGS = {
