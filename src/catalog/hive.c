@@ -2,7 +2,8 @@
  * The Hive Metastore, versions 2 to 4.
  *
  * H1. The pointer is read, compared and replaced under the table's lock, unless the table's writers
- *     have agreed to go without. The server is always asked to compare it too; old ones do not.
+ *     have agreed to go without. The server is asked to compare it too, though old ones
+ *     ignore that. Without a lock, the comparison is never left out.
  * H2. The lock is confirmed just before the change and just after. If it was lost in between,
  *     another writer may yet overwrite us, so the outcome is unknown.
  * H3. The entry goes back byte for byte as it came, but for its parameters.
@@ -13,6 +14,9 @@
 #include "catalog/pointer.h"
 
 #define TABLES_PER_CALL 100
+
+/* Where parameters are CLOBs, as on Derby, Hive 4 fails at this statement, before any change. */
+#define COMPARISON_SQL "and \"PARAM_KEY\"=? and \"PARAM_VALUE\"=?"
 
 /* Values and field numbers from hive_metastore.thrift. */
 enum {
@@ -28,6 +32,7 @@ typedef struct hive_catalog {
     char *name;
     bool locks_by_default;
     int64_t lock_timeout_ms;
+    atomic_bool compares_under_lock;
     atomic_bool is_before_2_3;
 } hive_catalog;
 
@@ -227,13 +232,16 @@ static void put_table(sn_text *out, int16_t field_id, const entry *table)
     sn_tbin_put_end(out);
 }
 
+/* SN_UNSUPPORTED if the server is unable to compare. */
 static sn_status alter_table(const hive_catalog *self, const sn_table *base, const entry *table,
-                             sn_error *err)
+                             bool compare, sn_error *err)
 {
     json_t *context = json_object();
     sn_json_set_text(context, "DO_NOT_UPDATE_STATS", "true");
-    sn_json_set_text(context, "expected_parameter_key", "metadata_location");
-    sn_json_set_text(context, "expected_parameter_value", base->metadata_location);
+    if (compare) {
+        sn_json_set_text(context, "expected_parameter_key", "metadata_location");
+        sn_json_set_text(context, "expected_parameter_value", base->metadata_location);
+    }
     sn_hive_call call = {.method = "alter_table_with_environment_context", .at_most_once = true};
     sn_tbin_put_string_field(&call.arguments, 1, base->id.parent.items[0]);
     sn_tbin_put_string_field(&call.arguments, 2, base->id.name);
@@ -249,6 +257,8 @@ static sn_status alter_table(const hive_catalog *self, const sn_table *base, con
     /* Any other exception may come from a listener that ran after the change was stored. */
     if (status != SN_OK && strstr(err->message, "The table has been modified"))
         status = SN_CONFLICT;
+    else if (status != SN_OK && compare && strstr(err->message, COMPARISON_SQL))
+        status = sn_context(err, SN_UNSUPPORTED, "this metastore cannot compare and swap");
     else if (status != SN_OK && !refused)
         status = SN_COMMIT_UNKNOWN;
     sn_hive_call_clear(&call);
@@ -257,7 +267,7 @@ static sn_status alter_table(const hive_catalog *self, const sn_table *base, con
 
 /* `lock` is NULL if the table goes without. */
 static sn_status swap_under(hive_catalog *self, const sn_hive_lock *lock, const sn_table *base,
-                            const sn_metadata *next, sn_error *err)
+                            const sn_metadata *next, bool compare, sn_error *err)
 {
     entry table = {0};
     sn_status status;
@@ -266,12 +276,27 @@ static sn_status swap_under(hive_catalog *self, const sn_hive_lock *lock, const 
     sn_parameters_advance(table.parameters, base->metadata, next);
     if (lock)
         SN_CHECK(sn_hive_lock_confirm(lock, err)); /* H2 */
-    SN_CHECK(alter_table(self, base, &table, err));
+    SN_CHECK(alter_table(self, base, &table, compare, err));
     if (lock && sn_hive_lock_confirm(lock, err) != SN_OK)
         status = SN_COMMIT_UNKNOWN;
 done:
     entry_clear(&table);
     return status;
+}
+
+static sn_status swap_locked(hive_catalog *self, const sn_hive_lock *lock, const sn_table *base,
+                             const sn_metadata *next, sn_error *err)
+{
+    if (atomic_load(&self->compares_under_lock)) {
+        sn_status status = swap_under(self, lock, base, next, true, err);
+        if (status != SN_UNSUPPORTED)
+            return status;
+        atomic_store(&self->compares_under_lock, false);
+        sn_log(self->pointer.env, SN_LOG_WARNING,
+               "this metastore cannot compare and swap, so commits rely on its locks alone; "
+               "hive.compare-and-swap=false saves the attempt");
+    }
+    return swap_under(self, lock, base, next, false, err);
 }
 
 static sn_status hive_swap(sn_pointer_catalog *catalog, const sn_table *base,
@@ -282,7 +307,7 @@ static sn_status hive_swap(sn_pointer_catalog *catalog, const sn_table *base,
     SN_TRY(sn_property_bool(base->metadata->properties, "engine.hive.lock-enabled",
                             self->locks_by_default, &locks, err));
     if (!locks)
-        return swap_under(self, NULL, base, next, err);
+        return swap_under(self, NULL, base, next, true, err);
 
     /* Table names ignore case, but in Hive 2 the names of locks do not. */
     char *database = sn_lower(sn_strdup(base->id.parent.items[0]));
@@ -290,7 +315,7 @@ static sn_status hive_swap(sn_pointer_catalog *catalog, const sn_table *base,
     sn_hive_lock lock = {catalog->env, self->client, database, table, .id = 0};
     sn_status status = sn_hive_lock_acquire(&lock, self->lock_timeout_ms, err);
     if (status == SN_OK)
-        status = swap_under(self, &lock, base, next, err);
+        status = swap_locked(self, &lock, base, next, err);
     sn_hive_lock_release(&lock);
     free(table);
     free(database);
@@ -318,11 +343,14 @@ sn_status sn_hive_catalog_open(const sn_env *env, const char *name, const json_t
                                sn_catalog **out, sn_error *err)
 {
     hive_catalog *self = SN_NEW(hive_catalog);
+    bool compares;
     sn_status status;
     SN_CHECK(sn_property_bool(properties, "iceberg.engine.hive.lock-enabled", true,
                               &self->locks_by_default, err));
     SN_CHECK(sn_property_int(properties, "iceberg.hive.lock-timeout-ms", 3 * SN_MINUTE_MS, 0,
                              SN_DAY_MS, &self->lock_timeout_ms, err));
+    SN_CHECK(sn_property_bool(properties, "hive.compare-and-swap", true, &compares, err));
+    atomic_init(&self->compares_under_lock, compares);
     SN_CHECK(sn_hive_client_open(env, properties, &self->client, err));
     SN_CHECK(sn_storage_open(env, properties, &self->pointer.storage, err));
     self->name = sn_strdup(name ? name : "default");

@@ -24,6 +24,7 @@ typedef struct anchor {
 
 typedef struct reader {
     sn_yaml *yaml;
+    sn_slice text;
     yaml_parser_t parser;
     yaml_event_t event;
     sn_map anchors;
@@ -66,6 +67,23 @@ static sn_status fail_here(const reader *in, const char *what, sn_error *err)
     return fail_at(in->yaml, in->event.start_mark, what, err);
 }
 
+/* Pasted text brings characters that look right, and that the parser's words do not name. */
+static const char *likely_cause(const reader *in)
+{
+    static const struct {
+        const char *marker;
+        const char *advice;
+    } causes[] = {
+        {"\xc2\xa0", "; replace the no-break spaces with ordinary ones"},
+        {"\n\t", "; indent with spaces, not tabs"},
+        {"```", "; remove the Markdown fences"},
+    };
+    for (size_t i = 0; i < SN_COUNT_OF(causes); i++)
+        if (memmem(in->text.data, in->text.size, causes[i].marker, strlen(causes[i].marker)))
+            return causes[i].advice;
+    return "";
+}
+
 static sn_status next_event(reader *in, sn_error *err)
 {
     yaml_event_delete(&in->event);
@@ -74,8 +92,9 @@ static sn_status next_event(reader *in, sn_error *err)
     if (in->parser.error == YAML_READER_ERROR)
         return sn_fail(err, SN_INVALID, "%s: %s at byte %zu; save the file as UTF-8",
                        in->yaml->name, in->parser.problem, in->parser.problem_offset);
-    sn_error_set(err, "%s%s%s", in->parser.problem ? in->parser.problem : "out of memory",
-                 in->parser.context ? " " : "", in->parser.context ? in->parser.context : "");
+    const char *context = in->parser.context;
+    sn_error_set(err, "%s%s%s%s", in->parser.problem ? in->parser.problem : "out of memory",
+                 context ? " " : "", context ? context : "", likely_cause(in));
     return fail_at(in->yaml, in->parser.problem_mark, err->message, err);
 }
 
@@ -230,7 +249,7 @@ sn_status sn_yaml_parse(sn_slice text, const char *name, sn_yaml **out, sn_error
     if (text.size > SN_YAML_MAX_BYTES)
         return sn_fail(err, SN_INVALID, "%s: the file is larger than %d MiB", name,
                        SN_YAML_MAX_BYTES >> 20);
-    reader in = {.yaml = SN_NEW(sn_yaml)};
+    reader in = {.yaml = SN_NEW(sn_yaml), .text = text};
     in.yaml->name = sn_strdup(name);
     in.yaml->values = json_array();
     int ready = yaml_parser_initialize(&in.parser);

@@ -11,6 +11,8 @@ from support.storage_shell import Shell
 
 environment.isolate()
 
+pytest_plugins = ["support.catalog_fixtures"]
+
 # The engines' modules are imported inside their fixtures, so that a test pays only for its own.
 
 

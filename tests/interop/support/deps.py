@@ -65,7 +65,7 @@ def java():
 
 
 def jar(coordinates):
-    """Returns the path of one jar, without its dependencies: GROUP:ARTIFACT:VERSION[:jar:KIND]."""
+    """Returns the path of one artifact, without dependencies: GROUP:NAME:VERSION[:TYPE:KIND]."""
 
     def fill(directory):
         java()
@@ -73,7 +73,7 @@ def jar(coordinates):
         options = [f"-Dartifact={coordinates}", f"-DoutputDirectory={directory}"]
         run_installer(program("mvn", "maven"), "-q", "-B", _MAVEN_COPY, *options, cwd=directory)
 
-    return next(cached("maven", coordinates, fill).glob("*.jar"))
+    return next(cached("maven", coordinates, fill).glob("[!.]*"))
 
 
 def conda(spec, *options):
