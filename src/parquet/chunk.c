@@ -142,3 +142,33 @@ sn_status sn_pq_chunk_add_dictionary(sn_pq_chunk *chunk, const sn_pq_page *page,
     chunk->info.dictionary_bytes = (int64_t)(chunk->dictionary[0].size + chunk->dictionary[1].size);
     return SN_OK;
 }
+
+sn_status sn_pq_chunk_add_part(sn_pq_chunk *whole, const sn_pq_chunk *part, sn_error *err)
+{
+    sn_pq_chunk_info *info = &whole->info;
+    const sn_pq_chunk_info *more = &part->info;
+    SN_ASSERT(info->codec == more->codec && part->bloom_filter.size == 0 &&
+              (whole->row_count == 0 || more->dictionary_bytes == 0));
+    sn_pq_page_index index = sn_pq_chunk_page_index(part);
+    for (size_t i = 0; i < index.page_count; i++) {
+        sn_pq_page_entry entry = index.pages[i];
+        entry.offset += info->pages.size_bytes - info->dictionary_bytes;
+        entry.first_row += whole->row_count;
+        SN_TRY(copy_to_arena(whole, entry.stats.min, &entry.stats.min, err));
+        SN_TRY(copy_to_arena(whole, entry.stats.max, &entry.stats.max, err));
+        SN_TRY(sn_buffer_append(&whole->entries, &entry, sizeof entry, err));
+    }
+    SN_TRY(sn_pq_stats_sum_add(&whole->sum, whole->leaf, &more->stats, more->entry_count, err));
+
+    info->stats = whole->sum.stats;
+    info->pages.size_bytes += more->pages.size_bytes;
+    info->dictionary_bytes += more->dictionary_bytes;
+    info->uncompressed_bytes += more->uncompressed_bytes;
+    info->entry_count += more->entry_count;
+    info->encodings |= more->encodings;
+    info->dictionary_encoded_pages += more->dictionary_encoded_pages;
+    info->plain_pages += more->plain_pages;
+    info->plain_v2_pages += more->plain_v2_pages;
+    whole->row_count += part->row_count;
+    return SN_OK;
+}

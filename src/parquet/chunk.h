@@ -33,6 +33,13 @@ SN_MUST_USE sn_status sn_pq_chunk_add_page(sn_pq_chunk *chunk, const sn_pq_page 
 SN_MUST_USE sn_status sn_pq_chunk_add_dictionary(sn_pq_chunk *chunk, const sn_pq_page *page,
                                                  sn_buffer *scratch, sn_error *err);
 
+/*
+ * Adds to `whole` all that is known of `part` but its bytes. Only the first part has a dictionary,
+ * and none has a bloom filter.
+ */
+SN_MUST_USE sn_status sn_pq_chunk_add_part(sn_pq_chunk *whole, const sn_pq_chunk *part,
+                                           sn_error *err);
+
 sn_pq_page_index sn_pq_chunk_page_index(const sn_pq_chunk *chunk);
 
 #endif

@@ -26,6 +26,7 @@ struct sn_pq_writer {
     SN_VEC(sn_pq_key_value) key_values;
     SN_VEC(sn_pq_chunk_info *) chunks; /* Each row group's array. */
     size_t next_leaf;
+    sn_pq_chunk *parts; /* Describes what has been written of the next leaf's chunk, if anything. */
 
     int64_t size_bytes; /* Written, or waiting in `joined`. */
     sn_buffer joined;
@@ -51,6 +52,7 @@ void sn_pq_writer_free(sn_pq_writer *writer)
 {
     if (!writer)
         return;
+    sn_pq_chunk_free(writer->parts);
     sn_arena_clear(&writer->arena);
     SN_VEC_CLEAR(&writer->row_groups);
     SN_VEC_CLEAR(&writer->key_values);
@@ -100,16 +102,16 @@ static sn_status start_file(sn_pq_writer *self, sn_error *err)
     return self->size_bytes == 0 ? put(self, sn_slice_str(SN_PQ_MAGIC), err) : SN_OK;
 }
 
-static sn_status start_row_group(sn_pq_writer *self, int64_t row_count, sn_error *err)
+static sn_status start_row_group(sn_pq_writer *self, int64_t row_count, int64_t offset,
+                                 sn_error *err)
 {
     size_t leaf_count = self->footer.schema.leaf_count;
-    SN_TRY(start_file(self, err));
     SN_TRY(sn_arena_check(&self->arena, leaf_count, sizeof(sn_pq_chunk_info), err));
     sn_pq_chunk_info *chunks = SN_ARENA_NEW(&self->arena, sn_pq_chunk_info, leaf_count);
     SN_VEC_PUSH(&self->chunks, chunks);
     SN_VEC_PUSH(&self->row_groups, (sn_pq_row_group){.row_count = row_count,
                                                      .first_row = self->footer.row_count,
-                                                     .pages.offset = self->size_bytes,
+                                                     .pages.offset = offset,
                                                      .chunks = chunks});
     self->footer.row_count += row_count;
     return SN_OK;
@@ -146,6 +148,7 @@ static sn_status add_to_sections(sn_pq_writer *self, const sn_pq_chunk *chunk,
 static sn_status put_pages(sn_pq_writer *self, const sn_pq_chunk *chunk, sn_error *err)
 {
     const sn_slice *pieces = (const sn_slice *)chunk->pieces.data;
+    SN_TRY(start_file(self, err));
     for (size_t i = 0; i < SN_COUNT_OF(chunk->dictionary); i++)
         SN_TRY(put(self, chunk->dictionary[i], err));
     for (size_t i = 0; i < chunk->pieces.size / sizeof *pieces; i++)
@@ -153,8 +156,10 @@ static sn_status put_pages(sn_pq_writer *self, const sn_pq_chunk *chunk, sn_erro
     return SN_OK;
 }
 
-sn_status sn_pq_writer_add_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk, sn_error *err)
+/* Notes a chunk whose pages were the last to be written. */
+static sn_status record_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk, sn_error *err)
 {
+    int64_t offset = writer->size_bytes - chunk->info.pages.size_bytes;
     const sn_pq_schema *schema = &writer->footer.schema;
     size_t leaf_number = writer->next_leaf;
     const sn_pq_leaf *leaf = &schema->leaves[leaf_number];
@@ -162,7 +167,7 @@ sn_status sn_pq_writer_add_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk,
               chunk->leaf->max_rep == leaf->max_rep);
     writer->next_leaf = (leaf_number + 1) % schema->leaf_count;
     if (leaf_number == 0)
-        SN_TRY(start_row_group(writer, chunk->row_count, err));
+        SN_TRY(start_row_group(writer, chunk->row_count, offset, err));
 
     sn_pq_row_group *group = &writer->row_groups.items[writer->row_groups.count - 1];
     if (chunk->row_count != group->row_count)
@@ -175,13 +180,36 @@ sn_status sn_pq_writer_add_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk,
     }
     sn_pq_chunk_info *info = &writer->chunks.items[writer->chunks.count - 1][leaf_number];
     *info = chunk->info;
-    info->pages.offset = writer->size_bytes;
+    info->pages.offset = offset;
     SN_TRY(sn_arena_check(&writer->arena, info->stats.min.size + info->stats.max.size, 1, err));
     info->stats.min = sn_arena_copy(&writer->arena, info->stats.min);
     info->stats.max = sn_arena_copy(&writer->arena, info->stats.max);
     group->pages.size_bytes += info->pages.size_bytes;
-    SN_TRY(add_to_sections(writer, chunk, info, err));
-    return put_pages(writer, chunk, err);
+    return add_to_sections(writer, chunk, info, err);
+}
+
+sn_status sn_pq_writer_add_part(sn_pq_writer *writer, const sn_pq_chunk *part, sn_error *err)
+{
+    if (!writer->parts) {
+        sn_pq_write_options like = {.codec = part->info.codec,
+                                    .omit_bounds = !part->info.trust.bounds};
+        writer->parts = sn_pq_chunk_new(part->leaf, &like, writer->arena.budget);
+    }
+    SN_TRY(sn_pq_chunk_add_part(writer->parts, part, err));
+    return put_pages(writer, part, err);
+}
+
+sn_status sn_pq_writer_add_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk, sn_error *err)
+{
+    if (!writer->parts) {
+        SN_TRY(put_pages(writer, chunk, err));
+        return record_chunk(writer, chunk, err);
+    }
+    SN_TRY(sn_pq_writer_add_part(writer, chunk, err));
+    SN_TRY(record_chunk(writer, writer->parts, err));
+    sn_pq_chunk_free(writer->parts);
+    writer->parts = NULL;
+    return SN_OK;
 }
 
 sn_status sn_pq_writer_add_row_group(sn_pq_writer *writer, const sn_pq_batch *columns,

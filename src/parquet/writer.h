@@ -20,6 +20,13 @@ void sn_pq_writer_add_key_value(sn_pq_writer *writer, const char *key, sn_slice 
 SN_MUST_USE sn_status sn_pq_writer_add_chunk(sn_pq_writer *writer, const sn_pq_chunk *chunk,
                                              sn_error *err);
 
+/*
+ * Writes the first pages of the next leaf's chunk, or further ones; sn_pq_writer_add_chunk then
+ * takes the last part. Only the first part may have a dictionary, and none a bloom filter.
+ */
+SN_MUST_USE sn_status sn_pq_writer_add_part(sn_pq_writer *writer, const sn_pq_chunk *part,
+                                            sn_error *err);
+
 /* The simple way: encodes and writes a row group from one batch for each leaf. */
 SN_MUST_USE sn_status sn_pq_writer_add_row_group(sn_pq_writer *writer, const sn_pq_batch *columns,
                                                  const sn_pq_write_options *options, sn_error *err);

@@ -23,6 +23,10 @@
 /* Builders that fetch their own chunks mostly wait, so each core gets several. */
 #define REMOTE_BUILDERS_PER_CORE 4
 
+/* How far a builder may run ahead of the writer, and all of them together. */
+#define BUILDER_BACKLOG_BYTES (16 * MIB)
+#define MAX_BACKLOG_GROUPS 3
+
 /* Footers alone can outweigh the data of tiny files. */
 #define MIN_GROUP_SOURCE_BYTES (64 * MIB)
 
@@ -70,8 +74,9 @@ sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_
     bool has_writer = out.is_remote || total_bytes > THREAD_WORK_BYTES;
     out.threads = out.builders + has_writer + (out.is_remote ? out.loaders : 0);
 
-    size_t groups_at_once = SN_MIN(out.builders / 4 + 1, 3);
-    out.backlog_bytes = SN_MIN(memory_bytes / 4, SN_MAX(groups_at_once * group_bytes, 16 * MIB));
+    out.max_backlog_bytes =
+        SN_MIN(memory_bytes / 4, SN_MAX(MAX_BACKLOG_GROUPS * group_bytes, BUILDER_BACKLOG_BYTES));
+    out.backlog_bytes = SN_MIN(out.max_backlog_bytes, out.builders * BUILDER_BACKLOG_BYTES);
     out.chunk_bytes = memory_bytes / 4;
     return out;
 }

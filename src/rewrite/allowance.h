@@ -15,7 +15,8 @@ typedef struct sn_allowance {
     size_t source_bytes;       /* All open inputs. */
     size_t read_ahead_bytes;   /* Those that no row group has yet. */
     size_t chunk_bytes;        /* One chunk. */
-    size_t backlog_bytes;      /* All chunks that are begun but not written. */
+    size_t backlog_bytes;      /* All parts that are begun but not written, */
+    size_t max_backlog_bytes;  /* or this, if they are too few to keep the builders busy. */
 } sn_allowance;
 
 sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_bytes);

@@ -1,6 +1,6 @@
 /*
- * A pipeline of three kinds of job, which any thread may take: load an input, build one chunk of a
- * row group, write the next chunk. Jobs of a kind start in order, so the chunk that the writer
+ * A pipeline of three kinds of job, which any thread may take: load an input, build a part of a
+ * row group, write the next part. Jobs of a kind start in order, so the part that the writer
  * waits for is always under way. One lock guards the scheduling; the jobs run outside it.
  */
 #include "rewrite/bin_pack.h"
@@ -20,17 +20,17 @@
 /* Readers count a row group's rows in 32 bits. */
 #define MAX_GROUP_ROWS 100000000
 
-typedef struct built_chunk {
+typedef struct built_part {
     sn_pq_chunk *chunk; /* NULL until it is built, and once it is written. */
     size_t reserved_bytes;
     sn_step_bytes steps;
-} built_chunk;
+} built_part;
 
 typedef struct group {
     struct group *next;
     sn_group_plan plan;
-    built_chunk *chunks;
-    size_t chunk_count; /* 0 if the plan has no rows. */
+    sn_column_parts parts; /* None if the plan has no rows. */
+    built_part *built;
     size_t started_count;
     size_t written_count;
     int64_t written_bytes;
@@ -70,6 +70,7 @@ typedef struct pipeline {
     group *filling;
     group *first; /* Planned, and not yet written. */
     group *last;
+    size_t backlog_count; /* Parts that are begun but not written. */
     size_t backlog_bytes;
     bool writing;
 
@@ -94,9 +95,10 @@ static void group_free(group *self)
 {
     if (!self)
         return;
-    for (size_t i = 0; i < self->chunk_count; i++)
-        sn_pq_chunk_free(self->chunks[i].chunk);
-    free(self->chunks);
+    for (size_t i = 0; i < self->parts.count; i++)
+        sn_pq_chunk_free(self->built[i].chunk);
+    free(self->built);
+    SN_VEC_CLEAR(&self->parts);
     sn_group_plan_clear(&self->plan);
     free(self);
 }
@@ -111,7 +113,7 @@ static void free_sources_before(pipeline *self, size_t input)
 
 static void retire_groups(pipeline *self)
 {
-    while (self->first && self->first->written_count == self->first->chunk_count) {
+    while (self->first && self->first->written_count == self->first->parts.count) {
         group *done = self->first;
         size_t end_input = done->plan.end.input;
         self->first = done->next;
@@ -126,18 +128,17 @@ static void close_group(pipeline *self)
 {
     group *full = self->filling;
     self->filling = NULL;
-    if (full->plan.row_count)
-        full->chunk_count = self->packer->destination->layout.schema.leaf_count;
-    full->chunks = sn_calloc(full->chunk_count, sizeof *full->chunks);
+    sn_column_parts_plan(self->packer->destination, &full->plan, &full->parts);
+    full->built = sn_calloc(full->parts.count, sizeof *full->built);
     full->later_bytes = SN_MAX(self->packer->planner.unplanned_bytes, 0);
     *(self->last ? &self->last->next : &self->first) = full;
     self->last = full;
     retire_groups(self);
 }
 
-static bool has_chunk_to_start(const pipeline *self)
+static bool has_part_to_start(const pipeline *self)
 {
-    return self->last && self->last->started_count < self->last->chunk_count;
+    return self->last && self->last->started_count < self->last->parts.count;
 }
 
 /* Plans no further ahead than it must, to know as much as it can of how row groups come out. */
@@ -148,7 +149,7 @@ static void plan_groups(pipeline *self)
     planner->group_bytes =
         SN_MAX(self->packer->destination->row_group_bytes >> self->packer->oversize_count,
                MIN_GROUP_BYTES);
-    while (!has_chunk_to_start(self) && planner->next.input < input_count &&
+    while (!has_part_to_start(self) && planner->next.input < input_count &&
            self->sources[planner->next.input]) {
         size_t input = planner->next.input;
         if (!self->filling) {
@@ -189,22 +190,26 @@ static bool can_load(const pipeline *self)
            self->read_ahead_bytes < allowed->read_ahead_bytes;
 }
 
-static size_t expected_chunk_bytes(const pipeline *self)
+static size_t expected_part_bytes(const pipeline *self)
 {
-    double bytes = self->last->plan.leaf_bytes[self->last->started_count];
+    double bytes = self->last->parts.items[self->last->started_count].page_bytes;
     return (size_t)(bytes * SN_MAX(self->packer->planner.growth, 1)) + 1;
 }
 
 static bool can_build(const pipeline *self)
 {
-    return has_chunk_to_start(self) && self->idle_count &&
-           (self->backlog_bytes == 0 ||
-            self->backlog_bytes + expected_chunk_bytes(self) <= self->allowance.backlog_bytes);
+    const sn_allowance *allowed = &self->allowance;
+    if (!has_part_to_start(self) || self->idle_count == 0)
+        return false;
+    size_t limit_bytes = self->backlog_count <= allowed->builders ? allowed->max_backlog_bytes
+                                                                  : allowed->backlog_bytes;
+    return self->backlog_count == 0 ||
+           self->backlog_bytes + expected_part_bytes(self) <= limit_bytes;
 }
 
 static job_kind next_job(const pipeline *self)
 {
-    if (!self->writing && self->first && self->first->chunks[self->first->written_count].chunk)
+    if (!self->writing && self->first && self->first->built[self->first->written_count].chunk)
         return WRITE;
     /* Requests should be in flight early; a local file is best read just before it is needed. */
     if (self->allowance.is_remote && can_load(self))
@@ -254,17 +259,18 @@ static sn_status load(pipeline *self, sn_error *err)
 static sn_status build(pipeline *self, sn_error *err)
 {
     group *owner = self->last;
-    built_chunk *slot = &owner->chunks[owner->started_count];
-    slot->reserved_bytes = expected_chunk_bytes(self);
+    built_part *slot = &owner->built[owner->started_count];
+    slot->reserved_bytes = expected_part_bytes(self);
     self->backlog_bytes += slot->reserved_bytes;
-    size_t leaf = owner->started_count++;
+    self->backlog_count++;
+    const sn_column_part *part = &owner->parts.items[owner->started_count++];
     sn_column_builder *builder = self->builders[--self->idle_count];
     leave(self);
 
     if (!builder)
         builder = sn_column_builder_new(self->packer->destination, &self->pool);
     sn_pq_chunk *chunk;
-    sn_status status = sn_column_build(builder, &owner->plan, leaf, &chunk, &slot->steps, err);
+    sn_status status = sn_column_build(builder, part, &chunk, &slot->steps, err);
 
     pthread_mutex_lock(&self->lock);
     self->builders[self->idle_count++] = builder;
@@ -311,11 +317,11 @@ static void judge_group(pipeline *self, const group *done)
     self->stopped |= self->oversized;
 }
 
-static sn_status write_chunk(pipeline *self, sn_error *err)
+static sn_status write_part(pipeline *self, sn_error *err)
 {
     packer *owner = self->packer;
     group *head = self->first;
-    built_chunk *slot = &head->chunks[head->written_count];
+    built_part *slot = &head->built[head->written_count];
     double group_bytes = sn_planner_estimate(&owner->planner, &head->plan);
     double left_bytes = group_bytes * (1 + head->later_bytes / head->plan.file_bytes);
     bool roll =
@@ -326,20 +332,23 @@ static sn_status write_chunk(pipeline *self, sn_error *err)
 
     sn_status status = roll ? finish_file(owner, head->plan.start, err) : SN_OK;
     if (status == SN_OK)
-        status = sn_partition_output_add(&owner->output, slot->chunk, err);
+        status = head->parts.items[head->written_count].ends_chunk
+                     ? sn_partition_output_add(&owner->output, slot->chunk, err)
+                     : sn_partition_output_add_part(&owner->output, slot->chunk, err);
     add_steps(&owner->file_steps, slot->steps);
     head->written_bytes += sn_pq_chunk_describe(slot->chunk)->pages.size_bytes;
     sn_pq_chunk_free(slot->chunk);
-    double unwritten = 1 - (double)(head->written_count + 1) / (double)head->chunk_count;
+    double unwritten = 1 - (double)(head->written_count + 1) / (double)head->parts.count;
     report_progress(owner, head->later_bytes + unwritten * head->plan.file_bytes);
 
     pthread_mutex_lock(&self->lock);
     self->writing = false;
     slot->chunk = NULL;
+    self->backlog_count--;
     self->backlog_bytes -= slot->reserved_bytes;
     if (roll)
         owner->oversize_count = 0;
-    if (++head->written_count == head->chunk_count && status == SN_OK)
+    if (++head->written_count == head->parts.count && status == SN_OK)
         judge_group(self, head);
     retire_groups(self);
     return status;
@@ -365,7 +374,7 @@ static sn_status work(void *context, size_t item, size_t worker, sn_error *err)
             status = build(self, err);
             break;
         case WRITE:
-            status = write_chunk(self, err);
+            status = write_part(self, err);
             break;
         case NO_JOB:
             pthread_cond_wait(&self->wake, &self->lock);

@@ -2,13 +2,6 @@
 
 #include <inttypes.h>
 
-/*
- * Below these sizes a page compresses markedly worse than it would with its neighbours, and its
- * header and index entries begin to count. Text gains more from a long history than numbers do.
- */
-#define TINY_TEXT_PAGE_BYTES (32 * 1024)
-#define TINY_PAGE_BYTES (8 * 1024)
-
 sn_column_builder *sn_column_builder_new(const sn_destination *destination, sn_block_pool *pool)
 {
     sn_budget *budget = destination->env->budget;
@@ -44,15 +37,6 @@ void sn_column_builder_free(sn_column_builder *self)
     sn_pq_chunk_writer_free(self->writer);
     sn_compressor_free(self->compressor);
     free(self);
-}
-
-bool sn_column_is_tiny(const sn_column_builder *self, size_t uncompressed_bytes, int64_t row_count)
-{
-    const sn_pq_write_options *options = &self->column->options;
-    size_t tiny_bytes =
-        self->leaf->type == SN_PQ_BYTE_ARRAY ? TINY_TEXT_PAGE_BYTES : TINY_PAGE_BYTES;
-    return uncompressed_bytes < SN_MIN(tiny_bytes, options->page_bytes / 2) &&
-           (size_t)row_count < options->page_rows / 2;
 }
 
 static sn_status drop_rows(sn_column_builder *self, int64_t first_row, sn_pq_batch *batch,
@@ -171,41 +155,26 @@ static sn_status copy_segment(sn_column_builder *self, const sn_segment *segment
     return status;
 }
 
-/* Whether the inputs' dictionary-encoded chunks far outweigh those that could be spliced. */
-static bool is_mostly_dictionary(const sn_column_builder *self, const sn_group_plan *plan)
-{
-    int64_t dictionary_bytes = 0, plain_bytes = 0;
-    for (size_t i = 0; i < plan->segments.count; i++) {
-        const sn_segment *segment = &plan->segments.items[i];
-        size_t leaf = same_values_leaf(self, segment);
-        if (leaf == SN_NO_LEAF)
-            continue;
-        const sn_pq_row_group *group = sn_segment_row_group(segment);
-        const sn_pq_chunk_info *chunk = &group->chunks[leaf];
-        if (sn_pq_chunk_has_dictionary(chunk) && chunk->plain_pages == 0)
-            dictionary_bytes += chunk->pages.size_bytes;
-        else if (!sn_column_is_tiny(self, (size_t)chunk->uncompressed_bytes, group->row_count))
-            plain_bytes += chunk->pages.size_bytes;
-    }
-    return dictionary_bytes > 2 * plain_bytes;
-}
-
-sn_status sn_column_build(sn_column_builder *self, const sn_group_plan *plan, size_t leaf,
-                          sn_pq_chunk **out, sn_step_bytes *steps, sn_error *err)
+sn_status sn_column_build(sn_column_builder *self, const sn_column_part *part, sn_pq_chunk **out,
+                          sn_step_bytes *steps, sn_error *err)
 {
     *out = NULL;
-    self->leaf_index = leaf;
-    self->leaf = &self->destination->layout.schema.leaves[leaf];
-    self->column = &self->destination->columns[leaf];
-    self->guard_dictionary = is_mostly_dictionary(self, plan);
+    self->leaf_index = part->leaf;
+    self->leaf = &self->destination->layout.schema.leaves[part->leaf];
+    self->column = &self->destination->columns[part->leaf];
+    self->guards_dictionary = part->guards_dictionary;
     self->nulls_written = 0;
     self->steps = (sn_step_bytes){0};
 
     sn_pq_write_options options = self->column->options;
     options.pool = self->pool;
+    if (!part->starts_chunk)
+        options.dictionary_bytes = 0;
     sn_pq_chunk_begin(self->writer, self->leaf, &options);
-    for (size_t i = 0; i < plan->segments.count; i++) {
-        const sn_segment *segment = &plan->segments.items[i];
+    int64_t kept_count = 0;
+    for (size_t i = 0; i < part->segment_count; i++) {
+        const sn_segment *segment = &part->segments[i];
+        kept_count += segment->kept_count;
         SN_TRY(sn_source_blame(segment->source, copy_segment(self, segment, err), err));
     }
     sn_pq_chunk *chunk;
@@ -213,13 +182,12 @@ sn_status sn_column_build(sn_column_builder *self, const sn_group_plan *plan, si
 
     int64_t rows = sn_pq_chunk_row_count(chunk);
     int64_t nulls = sn_pq_chunk_describe(chunk)->stats.null_count;
-    if (rows != plan->row_count || nulls != self->nulls_written) {
+    if (rows != kept_count || nulls != self->nulls_written) {
         sn_pq_chunk_free(chunk);
         return sn_fail(err, SN_CORRUPT,
                        "column %s came out with %" PRId64 " rows and %" PRId64
                        " nulls, instead of %" PRId64 " and %" PRId64,
-                       self->column->field->path, rows, nulls, plan->row_count,
-                       self->nulls_written);
+                       self->column->field->path, rows, nulls, kept_count, self->nulls_written);
     }
     *steps = self->steps;
     *out = chunk;

@@ -1,11 +1,11 @@
 /*
- * rewrite/column.h: builds one chunk of an output row group from its segments, taking for each
+ * rewrite/column.h: builds a column chunk, or a part of one, from its segments, taking for each
  * page the cheapest step that is right: splice, remap or recode.
  */
 #ifndef SN_REWRITE_COLUMN_H
 #define SN_REWRITE_COLUMN_H
 
-#include "rewrite/group_plan.h"
+#include "rewrite/column_parts.h"
 
 /* Keep one per worker: it reuses its buffers from chunk to chunk. */
 typedef struct sn_column_builder sn_column_builder;
@@ -16,10 +16,9 @@ void sn_column_builder_free(sn_column_builder *self);
 
 /*
  * Checks every page that it uses, and the chunk's row and null counts. `*out` may borrow from the
- * plan's sources. Errors name the input file.
+ * segments' sources. Errors name the input file.
  */
-SN_MUST_USE sn_status sn_column_build(sn_column_builder *self, const sn_group_plan *plan,
-                                      size_t leaf, sn_pq_chunk **out, sn_step_bytes *steps,
-                                      sn_error *err);
+SN_MUST_USE sn_status sn_column_build(sn_column_builder *self, const sn_column_part *part,
+                                      sn_pq_chunk **out, sn_step_bytes *steps, sn_error *err);
 
 #endif

@@ -29,7 +29,7 @@ struct sn_column_builder {
     size_t leaf_index;
     const sn_pq_leaf *leaf;
     const sn_destination_column *column;
-    bool guard_dictionary; /* A spliced page would end a dictionary that most inputs profit from. */
+    bool guards_dictionary;
     int64_t nulls_written;
     sn_step_bytes steps;
 
@@ -45,9 +45,6 @@ struct sn_column_builder {
  */
 SN_MUST_USE sn_status sn_column_write_rows(sn_column_builder *self, int64_t first_row,
                                            sn_pq_batch batch, sn_error *err);
-
-/* Whether a page this small is better merged with its neighbours than spliced. */
-bool sn_column_is_tiny(const sn_column_builder *self, size_t uncompressed_bytes, int64_t row_count);
 
 /*
  * Copies the segment page by page from the input's leaf, whose values are ours as they stand. Does

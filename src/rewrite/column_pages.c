@@ -131,6 +131,12 @@ static bool suits_output(const walk *self, const sn_pq_page *page, int64_t row_c
            page->uncompressed_bytes <= OVERSIZE_FACTOR * options->page_bytes;
 }
 
+static bool is_tiny(const walk *self, const sn_pq_page *page, int64_t row_count)
+{
+    return sn_is_tiny_page(self->builder->destination, self->builder->leaf_index,
+                           page->uncompressed_bytes, row_count);
+}
+
 static bool lacks_levels(const walk *self)
 {
     return self->leaf->max_def < self->builder->leaf->max_def;
@@ -146,10 +152,10 @@ static bool should_splice(const walk *self, const sn_pq_page *page, int64_t row_
         return false;
     if (lacks_levels(self) && !sn_pq_chunk_can_copy_values(builder->writer, page))
         return false;
-    if (builder->guard_dictionary && sn_pq_chunk_uses_dictionary(builder->writer))
+    if (builder->guards_dictionary && sn_pq_chunk_uses_dictionary(builder->writer))
         return false;
     /* A chunk's short last page would most likely come out as the same short page. */
-    return !sn_column_is_tiny(builder, page->uncompressed_bytes, row_count) ||
+    return !is_tiny(self, page, row_count) ||
            (self->spliced_last && sn_pq_pages_done(&self->pages));
 }
 
@@ -363,8 +369,7 @@ static bool may_be_all_distinct(const walk *self, const sn_pq_page *dictionary)
     const sn_pq_chunk_info *chunk = self->chunk;
     int64_t count = (int64_t)dictionary->entry_count;
     if (self->leaf->max_rep || self->segment->first_row || count == 0 ||
-        sn_column_is_tiny(self->builder, dictionary->uncompressed_bytes, count) ||
-        !suits_output(self, dictionary, count) ||
+        is_tiny(self, dictionary, count) || !suits_output(self, dictionary, count) ||
         !sn_pq_chunk_can_copy_values(self->builder->writer, dictionary))
         return false;
     bool is_all_indices = chunk->has_encoding_stats && chunk->plain_pages + chunk->other_pages == 0;

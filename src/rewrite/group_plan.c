@@ -86,6 +86,11 @@ static double leaf_row_bytes(const sn_segment *segment, size_t leaf)
     return (double)SN_MAX(bytes, 1) / (double)group->row_count;
 }
 
+double sn_segment_page_bytes(const sn_segment *segment, size_t leaf)
+{
+    return leaf_row_bytes(segment, leaf) * (double)segment->kept_count;
+}
+
 /* How many rows like the segment's the plan can take, to end at `fullness` times its limits. */
 static double room_rows(const sn_planner *self, const sn_group_plan *plan,
                         const sn_segment *segment, double fullness)
@@ -145,7 +150,7 @@ static void add_segment(sn_planner *self, sn_source *source, sn_segment segment,
     SN_VEC_PUSH(&plan->segments, segment);
 
     for (size_t leaf = 0; leaf < leaf_count; leaf++) {
-        double bytes = leaf_row_bytes(&segment, leaf) * (double)segment.kept_count;
+        double bytes = sn_segment_page_bytes(&segment, leaf);
         plan->leaf_bytes[leaf] += bytes;
         plan->page_bytes += bytes;
     }

@@ -38,6 +38,9 @@ static inline const sn_pq_row_group *sn_segment_row_group(const sn_segment *segm
 /* How many of these rows of the segment's row group are dropped. */
 int64_t sn_segment_count_dropped(const sn_segment *segment, int64_t first_row, int64_t row_count);
 
+/* The kept rows' share of the input pages that a leaf of the layout is made from. */
+double sn_segment_page_bytes(const sn_segment *segment, size_t leaf);
+
 /* A row among a task's inputs. */
 typedef struct sn_row_cursor {
     size_t input;

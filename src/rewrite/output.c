@@ -41,8 +41,10 @@ bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_b
            (double)(size_bytes + next_bytes) > ceiling;
 }
 
-static sn_status open_file(sn_partition_output *self, sn_error *err)
+static sn_status ensure_file(sn_partition_output *self, sn_error *err)
 {
+    if (self->path)
+        return SN_OK;
     const sn_destination *to = self->destination;
     char name[sizeof(sn_uuid) + sizeof ".parquet"];
     snprintf(name, sizeof name, "%s.parquet", sn_uuid_random().text);
@@ -54,11 +56,17 @@ static sn_status open_file(sn_partition_output *self, sn_error *err)
     return SN_OK;
 }
 
+sn_status sn_partition_output_add_part(sn_partition_output *self, const sn_pq_chunk *part,
+                                       sn_error *err)
+{
+    SN_TRY(ensure_file(self, err));
+    return sn_pq_writer_add_part(self->writer, part, err);
+}
+
 sn_status sn_partition_output_add(sn_partition_output *self, const sn_pq_chunk *chunk,
                                   sn_error *err)
 {
-    if (!self->path)
-        SN_TRY(open_file(self, err));
+    SN_TRY(ensure_file(self, err));
     return sn_pq_writer_add_chunk(self->writer, chunk, err);
 }
 

@@ -32,7 +32,9 @@ int64_t sn_partition_output_size_bytes(const sn_partition_output *self);
 bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_bytes,
                                  int64_t remaining_bytes);
 
-/* As sn_pq_writer_add_chunk. Opens a file if none is open. */
+/* As sn_pq_writer_add_part and sn_pq_writer_add_chunk. They open a file if none is open. */
+SN_MUST_USE sn_status sn_partition_output_add_part(sn_partition_output *self,
+                                                   const sn_pq_chunk *part, sn_error *err);
 SN_MUST_USE sn_status sn_partition_output_add(sn_partition_output *self, const sn_pq_chunk *chunk,
                                               sn_error *err);
 
