@@ -9,9 +9,10 @@ import duckdb
 
 from report import Report
 from support.environment import CACHE
-from support.spark import start_spark
+from support.spark import ICEBERG_VERSION, start_spark
 
 _SPARK_SETTINGS = {"spark.master": "local[*]", "spark.driver.memory": "4g"}
+_S3_CLIENT_JAR = f"org.apache.iceberg:iceberg-aws-bundle:{ICEBERG_VERSION}"
 
 
 class Bench:
@@ -31,7 +32,9 @@ class Bench:
     @functools.cached_property
     def spark(self):
         directory = self.resources.enter_context(self.scratch())
-        return self.resources.enter_context(start_spark(directory, _SPARK_SETTINGS))
+        return self.resources.enter_context(
+            start_spark(directory, _SPARK_SETTINGS, [_S3_CLIENT_JAR])
+        )
 
     @functools.cached_property
     def duck(self):

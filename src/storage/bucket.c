@@ -9,6 +9,7 @@
 
 #define DEFAULT_PART_BYTES (8 * SN_MIB)
 #define DEFAULT_CONCURRENCY 64
+#define MIN_CONCURRENCY 2 /* Callers take 1 to mean a local disk. */
 #define MAX_CONCURRENCY 1024
 
 sn_status sn_bucket_init(sn_bucket *self, const sn_bucket_config *config, const char *service,
@@ -24,8 +25,8 @@ sn_status sn_bucket_init(sn_bucket *self, const sn_bucket_config *config, const 
     SN_TRY(sn_http_options_parse(config->properties, service, &options, err));
     SN_TRY(sn_property_int(config->properties, part_size_key, DEFAULT_PART_BYTES, min_part_bytes,
                            SN_GIB, &part_bytes, err));
-    SN_TRY(sn_property_int(config->properties, key, DEFAULT_CONCURRENCY, 1, MAX_CONCURRENCY,
-                           &concurrency, err));
+    SN_TRY(sn_property_int(config->properties, key, DEFAULT_CONCURRENCY, MIN_CONCURRENCY,
+                           MAX_CONCURRENCY, &concurrency, err));
     self->http = sn_http_new(config->env, &options);
     self->part_bytes = (size_t)part_bytes;
     self->concurrency = (size_t)concurrency;

@@ -7,6 +7,7 @@
 #include "net/sigv4.h"
 #include "storage/vended.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 typedef struct shell {
@@ -373,6 +374,7 @@ static sn_status open_shell(shell *self, const json_t *settings, sn_error *err)
 int main(int argc, char **argv)
 {
     SN_ASSERT(argc == 2);
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file size then acts like a full disk. */
     json_t *settings = json_loads(argv[1], 0, NULL);
     sn_observer observer = {.log = log_line};
     shell self = {.env = {.threads = 1, .observer = &observer}};

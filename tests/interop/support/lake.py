@@ -17,16 +17,19 @@ def local_path(location):
 class Lake:
     """Tables are named "db.NAME"; the namespace "db" exists from the start."""
 
-    def __init__(self, directory, name=None):
+    def __init__(self, directory, name=None, warehouse=None, properties=None):
+        """With `warehouse`, the files are in an object store, reached through `properties`."""
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         # Spark stores its own name for a catalog in the database, and never forgets a catalog.
         self.name = name or f"lake_{secrets.token_hex(4)}"
         self.database = directory / "catalog.db"
         self.uri = f"sqlite:///{self.database}"
-        self.warehouse = f"file://{directory}/warehouse"
+        self.warehouse = warehouse or f"file://{directory}/warehouse"
         self.flags = ["--catalog", self.name, "--uri", self.uri]
-        self.catalog = SqlCatalog(self.name, uri=self.uri, warehouse=self.warehouse)
+        self.catalog = SqlCatalog(
+            self.name, uri=self.uri, warehouse=self.warehouse, **(properties or {})
+        )
         self.catalog.create_namespace_if_not_exists("db")
 
     def table(self, name):

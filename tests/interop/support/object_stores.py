@@ -27,6 +27,10 @@ def split_path(path):
     return authority.partition("@")[0], key
 
 
+def property_flags(properties):
+    return [f"--property={key}={value}" for key, value in properties.items()]
+
+
 def aws_client(name, url):
     import boto3
     from botocore.config import Config
@@ -141,6 +145,8 @@ class AzureStore(Store):
             "adls.account-key": AZURE_KEY,
             "adls.blob-storage-authority": endpoint.netloc,
             "adls.blob-storage-scheme": endpoint.scheme,
+            "adls.dfs-storage-authority": endpoint.netloc,
+            "adls.dfs-storage-scheme": endpoint.scheme,
         }
 
     def root_of(self, bucket):

@@ -39,11 +39,11 @@ TINY_DATA_SETTINGS = {
 
 
 @contextlib.contextmanager
-def start_spark(directory, settings):
+def start_spark(directory, settings, more_jars=()):
     """Runs a local Spark. A process can start only one."""
     deps.java()
     common = {
-        "spark.driver.extraClassPath": ":".join(str(deps.jar(jar)) for jar in JARS),
+        "spark.driver.extraClassPath": ":".join(str(deps.jar(jar)) for jar in [*JARS, *more_jars]),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -75,10 +75,11 @@ class Spark:
         self.jvm = session._jvm
         self.iceberg = self.jvm.org.apache.iceberg
 
-    def use(self, lake):
+    def use(self, lake, properties=None):
         uri = f"jdbc:sqlite:{lake.database}?busy_timeout=60000"
         return self.use_catalog(
-            lake.name, {"type": "jdbc", "uri": uri, "warehouse": lake.warehouse}
+            lake.name,
+            {"type": "jdbc", "uri": uri, "warehouse": lake.warehouse} | (properties or {}),
         )
 
     def use_catalog(self, name, properties):

@@ -30,6 +30,7 @@ class Shell:
         self._scratch = program.home
         argument = json.dumps({"properties": properties} | settings)
         self._process = program.start(argument, env=env)
+        self.pid = self._process.pid
 
     def close(self):
         if self._process.returncode is None:
