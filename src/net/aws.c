@@ -195,22 +195,22 @@ sn_status sn_aws_open(const sn_env *env, const json_t *properties, const char *s
     return sn_aws_open_vended(env, properties, scope, NULL, out, err);
 }
 
-void sn_aws_close(sn_aws *self)
+void sn_aws_close(sn_aws *aws)
 {
-    if (!self)
+    if (!aws)
         return;
-    sn_credential_cache_free(self->cache);
-    sn_http_free(self->network.sts);
-    sn_http_free(self->network.metadata);
-    json_decref(self->source.properties);
-    free(self->region);
-    free(self->scope);
-    free(self);
+    sn_credential_cache_free(aws->cache);
+    sn_http_free(aws->network.sts);
+    sn_http_free(aws->network.metadata);
+    json_decref(aws->source.properties);
+    free(aws->region);
+    free(aws->scope);
+    free(aws);
 }
 
-const char *sn_aws_region(const sn_aws *self)
+const char *sn_aws_region(const sn_aws *aws)
 {
-    return self->region;
+    return aws->region;
 }
 
 const char *sn_aws_chosen_endpoint(const char *service)

@@ -65,8 +65,8 @@ typedef struct sn_aws_call {
  * The first signs, or fails with SN_DENIED and says where it looked for credentials. The second
  * retries when AWS throttles, and when it refuses credentials that can be renewed.
  */
-SN_MUST_USE sn_status sn_aws_prepare(void *call, sn_http_request *attempt, sn_error *err);
-sn_http_verdict sn_aws_judge(void *call, const sn_http_reply *reply);
+SN_MUST_USE sn_status sn_aws_prepare(void *context, sn_http_request *attempt, sn_error *err);
+sn_http_verdict sn_aws_judge(void *context, const sn_http_reply *reply);
 
 void sn_aws_call_clear(sn_aws_call *call);
 

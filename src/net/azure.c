@@ -224,19 +224,19 @@ sn_status sn_azure_open(sn_http *http, const json_t *properties, const char *hos
     return status;
 }
 
-void sn_azure_close(sn_azure *self)
+void sn_azure_close(sn_azure *azure)
 {
-    if (!self)
+    if (!azure)
         return;
-    sn_credential_cache_free(self->cache);
-    json_decref(self->source.properties);
-    sn_arena_clear(&self->strings);
-    free(self);
+    sn_credential_cache_free(azure->cache);
+    json_decref(azure->source.properties);
+    sn_arena_clear(&azure->strings);
+    free(azure);
 }
 
-const char *sn_azure_endpoint(const sn_azure *self)
+const char *sn_azure_endpoint(const sn_azure *azure)
 {
-    return self->endpoint;
+    return azure->endpoint;
 }
 
 /* Takes the lines. */
@@ -299,11 +299,11 @@ static sn_status sign_with_key(const char *account, const char *key, sn_http_req
     return SN_OK;
 }
 
-sn_status sn_azure_authorise(sn_azure *self, sn_http_request *attempt, json_t **credential,
+sn_status sn_azure_authorise(sn_azure *azure, sn_http_request *attempt, json_t **credential,
                              sn_error *err)
 {
     json_decref(*credential);
-    SN_TRY(sn_credential_cache_get(self->cache, credential, err));
+    SN_TRY(sn_credential_cache_get(azure->cache, credential, err));
     sn_http_headers_set(&attempt->headers, "x-ms-version", API_VERSION);
     sn_http_headers_set(&attempt->headers, "x-ms-date",
                         sn_timestamp_http(sn_clock_now_ms(NULL)).text);
@@ -316,10 +316,10 @@ sn_status sn_azure_authorise(sn_azure *self, sn_http_request *attempt, json_t **
             attempt, sn_strf("%s%c%s", attempt->url, strchr(attempt->url, '?') ? '&' : '?', sas));
     if (token)
         sn_oauth_set_bearer(attempt, token);
-    return key ? sign_with_key(self->account, key, attempt, err) : SN_OK;
+    return key ? sign_with_key(azure->account, key, attempt, err) : SN_OK;
 }
 
-bool sn_azure_renew(sn_azure *self, const json_t *credential)
+bool sn_azure_renew(sn_azure *azure, const json_t *credential)
 {
-    return sn_credential_cache_renew(self->cache, credential);
+    return sn_credential_cache_renew(azure->cache, credential);
 }

@@ -35,14 +35,14 @@ sn_credential_cache *sn_credential_cache_new(sn_credential_fetch_fn fetch, void 
     return self;
 }
 
-void sn_credential_cache_free(sn_credential_cache *self)
+void sn_credential_cache_free(sn_credential_cache *cache)
 {
-    if (!self)
+    if (!cache)
         return;
-    json_decref(self->credential);
-    pthread_cond_destroy(&self->fetched);
-    pthread_mutex_destroy(&self->lock);
-    free(self);
+    json_decref(cache->credential);
+    pthread_cond_destroy(&cache->fetched);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
 }
 
 static void store(sn_credential_cache *self, json_t *credential, int64_t expires_ms)
@@ -59,11 +59,11 @@ static void store(sn_credential_cache *self, json_t *credential, int64_t expires
     }
 }
 
-void sn_credential_cache_seed(sn_credential_cache *self, json_t *credential, int64_t expires_ms)
+void sn_credential_cache_seed(sn_credential_cache *cache, json_t *credential, int64_t expires_ms)
 {
-    pthread_mutex_lock(&self->lock);
-    store(self, credential, expires_ms);
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&cache->lock);
+    store(cache, credential, expires_ms);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 /* Called with the lock held. */
@@ -94,35 +94,35 @@ static bool is_valid(const sn_credential_cache *self)
     return self->credential && sn_clock_now_ms(NULL) < self->expires_ms;
 }
 
-sn_status sn_credential_cache_get(sn_credential_cache *self, json_t **out, sn_error *err)
+sn_status sn_credential_cache_get(sn_credential_cache *cache, json_t **out, sn_error *err)
 {
-    pthread_mutex_lock(&self->lock);
-    while (self->fetching && !is_valid(self))
-        pthread_cond_wait(&self->fetched, &self->lock);
-    if (!self->fetching && sn_clock_now_ms(NULL) >= self->refresh_ms)
-        fetch_now(self);
+    pthread_mutex_lock(&cache->lock);
+    while (cache->fetching && !is_valid(cache))
+        pthread_cond_wait(&cache->fetched, &cache->lock);
+    if (!cache->fetching && sn_clock_now_ms(NULL) >= cache->refresh_ms)
+        fetch_now(cache);
 
     /* One that was just issued is used even if it looks expired: our clock may be wrong. */
-    sn_status status = is_valid(self) ? SN_OK : self->status;
-    *out = status == SN_OK ? json_incref(self->credential) : NULL;
+    sn_status status = is_valid(cache) ? SN_OK : cache->status;
+    *out = status == SN_OK ? json_incref(cache->credential) : NULL;
     if (status != SN_OK)
-        *err = self->err;
-    pthread_mutex_unlock(&self->lock);
+        *err = cache->err;
+    pthread_mutex_unlock(&cache->lock);
     return status;
 }
 
-bool sn_credential_cache_renew(sn_credential_cache *self, const json_t *credential)
+bool sn_credential_cache_renew(sn_credential_cache *cache, const json_t *credential)
 {
-    pthread_mutex_lock(&self->lock);
-    while (self->fetching)
-        pthread_cond_wait(&self->fetched, &self->lock);
-    if (json_equal(self->credential, credential) &&
-        sn_clock_now_ms(NULL) >= self->renewed_ms + QUIET_MS) {
-        fetch_now(self);
-        self->renewed_ms = sn_clock_now_ms(NULL);
+    pthread_mutex_lock(&cache->lock);
+    while (cache->fetching)
+        pthread_cond_wait(&cache->fetched, &cache->lock);
+    if (json_equal(cache->credential, credential) &&
+        sn_clock_now_ms(NULL) >= cache->renewed_ms + QUIET_MS) {
+        fetch_now(cache);
+        cache->renewed_ms = sn_clock_now_ms(NULL);
     }
-    bool changed = !json_equal(self->credential, credential);
-    pthread_mutex_unlock(&self->lock);
+    bool changed = !json_equal(cache->credential, credential);
+    pthread_mutex_unlock(&cache->lock);
     return changed;
 }
 

@@ -170,27 +170,27 @@ sn_google *sn_google_new(const sn_env *env, sn_http *http, const json_t *propert
     return self;
 }
 
-void sn_google_free(sn_google *self)
+void sn_google_free(sn_google *google)
 {
-    if (!self)
+    if (!google)
         return;
-    sn_credential_cache_free(self->cache);
-    json_decref(self->source.properties);
-    sn_http_free(self->metadata);
-    free(self);
+    sn_credential_cache_free(google->cache);
+    json_decref(google->source.properties);
+    sn_http_free(google->metadata);
+    free(google);
 }
 
-sn_status sn_google_authorise(sn_google *self, sn_http_request *attempt, json_t **credential,
+sn_status sn_google_authorise(sn_google *google, sn_http_request *attempt, json_t **credential,
                               sn_error *err)
 {
     json_decref(*credential);
-    SN_TRY(sn_credential_cache_get(self->cache, credential, err));
+    SN_TRY(sn_credential_cache_get(google->cache, credential, err));
     if (json_string_length(*credential))
         sn_oauth_set_bearer(attempt, json_string_value(*credential));
     return SN_OK;
 }
 
-bool sn_google_renew(sn_google *self, const json_t *credential)
+bool sn_google_renew(sn_google *google, const json_t *credential)
 {
-    return sn_credential_cache_renew(self->cache, credential);
+    return sn_credential_cache_renew(google->cache, credential);
 }

@@ -58,11 +58,11 @@ sn_http *sn_http_new_for_metadata(const sn_env *env, const char *ca_file)
                                                .max_attempts = 2});
 }
 
-void sn_http_free(sn_http *self)
+void sn_http_free(sn_http *http)
 {
-    if (self)
-        sn_transport_free(self->transport);
-    free(self);
+    if (http)
+        sn_transport_free(http->transport);
+    free(http);
 }
 
 static void blot_out(sn_buffer *body, sn_slice secret)
@@ -167,19 +167,19 @@ static int64_t pause_ms(const sn_http_reply *reply, int failures)
     return wait_ms;
 }
 
-sn_status sn_http_send(sn_http *self, const sn_http_request *request, sn_http_reply *reply,
+sn_status sn_http_send(sn_http *http, const sn_http_request *request, sn_http_reply *reply,
                        sn_error *err)
 {
     forget_answer(reply);
     reply->in_doubt = false;
     if (!request->is_cleanup)
-        SN_TRY(sn_env_poll(self->env, err));
+        SN_TRY(sn_env_poll(http->env, err));
 
     for (history past = {0};;) {
         sn_fault fault;
-        sn_status status = attempt(self, request, reply, &fault, err);
+        sn_status status = attempt(http, request, reply, &fault, err);
         sn_http_verdict verdict =
-            status == SN_OK ? judge_reply(request, reply) : judge_fault(self, fault, &past);
+            status == SN_OK ? judge_reply(request, reply) : judge_fault(http, fault, &past);
         if (verdict == SN_HTTP_FINAL || (request->at_most_once && reply->in_doubt)) /* H1 */
             return status;
         if (verdict == SN_HTTP_RETRY_NOW) {
@@ -187,14 +187,14 @@ sn_status sn_http_send(sn_http *self, const sn_http_request *request, sn_http_re
                 return status;
             continue;
         }
-        if (++past.failures >= self->max_attempts)
+        if (++past.failures >= http->max_attempts)
             return status;
 
         int64_t wait_ms = pause_ms(reply, past.failures);
         if (status == SN_OK)
             sn_error_set(err, "%s answered %d", sn_redact_url(request->url).text, reply->status);
-        sn_log(self->env, SN_LOG_DEBUG, "%s; trying again in %s", err->message,
+        sn_log(http->env, SN_LOG_DEBUG, "%s; trying again in %s", err->message,
                sn_format_duration(wait_ms).text);
-        SN_TRY(sn_env_sleep(self->env, wait_ms, err));
+        SN_TRY(sn_env_sleep(http->env, wait_ms, err));
     }
 }

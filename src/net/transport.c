@@ -71,16 +71,16 @@ sn_transport *sn_transport_new(const sn_env *env, const sn_http_options *options
     return self;
 }
 
-void sn_transport_free(sn_transport *self)
+void sn_transport_free(sn_transport *transport)
 {
-    if (!self)
+    if (!transport)
         return;
-    for (size_t i = 0; i < self->idle.count; i++)
-        curl_easy_cleanup(self->idle.items[i]);
-    SN_VEC_CLEAR(&self->idle);
-    pthread_mutex_destroy(&self->lock);
-    sn_arena_clear(&self->strings);
-    free(self);
+    for (size_t i = 0; i < transport->idle.count; i++)
+        curl_easy_cleanup(transport->idle.items[i]);
+    SN_VEC_CLEAR(&transport->idle);
+    pthread_mutex_destroy(&transport->lock);
+    sn_arena_clear(&transport->strings);
+    free(transport);
 }
 
 static CURL *take_handle(sn_transport *self)

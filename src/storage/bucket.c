@@ -12,11 +12,11 @@
 #define MIN_CONCURRENCY 2 /* Callers take 1 to mean a local disk. */
 #define MAX_CONCURRENCY 1024
 
-sn_status sn_bucket_init(sn_bucket *self, const sn_bucket_config *config, const char *service,
+sn_status sn_bucket_init(sn_bucket *bucket, const sn_bucket_config *config, const char *service,
                          const char *part_size_key, int64_t min_part_bytes, sn_error *err)
 {
-    self->env = config->env;
-    self->name = sn_strdup(config->name);
+    bucket->env = config->env;
+    bucket->name = sn_strdup(config->name);
 
     sn_http_options options;
     int64_t part_bytes, concurrency;
@@ -27,23 +27,23 @@ sn_status sn_bucket_init(sn_bucket *self, const sn_bucket_config *config, const 
                            SN_GIB, &part_bytes, err));
     SN_TRY(sn_property_int(config->properties, key, DEFAULT_CONCURRENCY, MIN_CONCURRENCY,
                            MAX_CONCURRENCY, &concurrency, err));
-    self->http = sn_http_new(config->env, &options);
-    self->part_bytes = (size_t)part_bytes;
-    self->concurrency = (size_t)concurrency;
+    bucket->http = sn_http_new(config->env, &options);
+    bucket->part_bytes = (size_t)part_bytes;
+    bucket->concurrency = (size_t)concurrency;
     return SN_OK;
 }
 
-void sn_bucket_clear(sn_bucket *self)
+void sn_bucket_clear(sn_bucket *bucket)
 {
-    sn_http_free(self->http);
-    free(self->name);
+    sn_http_free(bucket->http);
+    free(bucket->name);
 }
 
-sn_status sn_bucket_opened(sn_bucket *self, sn_status status, sn_bucket **out)
+sn_status sn_bucket_opened(sn_bucket *bucket, sn_status status, sn_bucket **out)
 {
-    *out = status == SN_OK ? self : NULL;
+    *out = status == SN_OK ? bucket : NULL;
     if (status != SN_OK)
-        self->ops->close(self);
+        bucket->ops->close(bucket);
     return status;
 }
 
@@ -70,7 +70,7 @@ sn_status sn_bucket_describe(const sn_http_reply *reply, sn_file_info *out, sn_e
                                 &out->size_bytes, err);
 }
 
-sn_status sn_bucket_read(sn_bucket *self, const char *key, int64_t offset, size_t size_bytes,
+sn_status sn_bucket_read(sn_bucket *bucket, const char *key, int64_t offset, size_t size_bytes,
                          void *out, sn_error *err)
 {
     size_t got_bytes = 0;
@@ -79,7 +79,7 @@ sn_status sn_bucket_read(sn_bucket *self, const char *key, int64_t offset, size_
             .method = "GET", .into = out, .into_bytes = &got_bytes, .max_reply_bytes = size_bytes}};
     sn_http_headers_setf(&call.request.headers, "Range", "bytes=%" PRId64 "-%" PRIu64, offset,
                          (uint64_t)offset + size_bytes - 1);
-    sn_status status = self->ops->get(self, key, &call, err);
+    sn_status status = bucket->ops->get(bucket, key, &call, err);
 
     char start[40];
     snprintf(start, sizeof start, "bytes %" PRId64 "-", offset);

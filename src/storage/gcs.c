@@ -57,8 +57,8 @@ static sn_status explain(const gcs_bucket *self, const sn_http_reply *reply, sn_
 /* Sends the call to `url`, which it frees, followed by the call's query. */
 static sn_status send_to(gcs_bucket *self, char *url, sn_exchange *call, sn_error *err)
 {
-    if (self->user_project)
-        sn_http_headers_set(&call->request.headers, "X-Goog-User-Project", self->user_project);
+    if (self->user_project && !strstr(sn_text_str(&call->query), "userProject="))
+        sn_url_add_param(&call->query, "userProject", self->user_project);
     authority auth = {.google = self->google};
     call->request.prepare = prepare;
     call->request.judge = judge;
@@ -166,13 +166,18 @@ static void set_checksum(sn_exchange *call, uint32_t crc)
 }
 
 /* The service refuses a mismatch, unless something on the way dropped the header. */
-static sn_status check_stored(const sn_http_reply *reply, sn_upload *upload, sn_error *err)
+static sn_status check_stored(sn_bucket *base, const sn_http_reply *reply, sn_upload *upload,
+                              sn_error *err)
 {
     json_t *object = sn_http_reply_json(reply);
     bool same = sn_str_equal(sn_setting(object, "crc32c"), sn_checksum_crc32c(upload->crc).text);
     json_decref(object);
+    if (same)
+        return SN_OK;
     upload->in_doubt = false;
-    return same ? SN_OK : sn_fail(err, SN_IO, "the stored object's checksum is not that of ours");
+    sn_status discarded = gcs_remove(base, upload->key, err);
+    return sn_fail(err, SN_IO, "the stored object's checksum is not that of ours%s",
+                   discarded == SN_OK ? "" : ", and it could not be deleted");
 }
 
 static sn_status gcs_put(sn_bucket *base, sn_upload *upload, sn_slice bytes, sn_error *err)
@@ -184,7 +189,7 @@ static sn_status gcs_put(sn_bucket *base, sn_upload *upload, sn_slice bytes, sn_
     sn_status status = start_object((gcs_bucket *)base, upload, "media", &call, err);
     upload->in_doubt = call.reply.in_doubt;
     return sn_exchange_end(&call,
-                           status == SN_OK ? check_stored(&call.reply, upload, err) : status);
+                           status == SN_OK ? check_stored(base, &call.reply, upload, err) : status);
 }
 
 static sn_status gcs_begin(sn_bucket *base, sn_upload *upload, sn_error *err)
@@ -239,7 +244,7 @@ static sn_status send_chunk(gcs_bucket *self, sn_upload *upload, const sn_part *
         *offset = stored_bytes(&call.reply);
         status = SN_OK;
     } else if (status == SN_OK) {
-        status = part->is_last ? check_stored(&call.reply, upload, err)
+        status = part->is_last ? check_stored(&self->base, &call.reply, upload, err)
                                : sn_fail(err, SN_IO, "the store ended the upload early");
     }
     return sn_exchange_end(&call, status);

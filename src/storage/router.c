@@ -86,13 +86,23 @@ static json_t *best_entry(const json_t *grant, const char *path, size_t *prefix_
     return best;
 }
 
+static void overlay(json_t *properties, json_t *config)
+{
+    /* These qualify the keys that vended ones replace. */
+    static const char *const stale[] = {"s3.session-token", "s3.session-token-expires-at-ms",
+                                        "s3.role-arn", "client.role-arn", "client.assume-role.arn"};
+    for (size_t i = 0; json_object_get(config, "s3.access-key-id") && i < SN_COUNT_OF(stale); i++)
+        json_object_del(properties, stale[i]);
+    json_object_update(properties, config);
+}
+
 static json_t *properties_for(const router *self, const json_t *grant, const char *path)
 {
     size_t prefix_bytes;
     json_t *merged = json_object();
     json_object_update(merged, self->properties);
-    json_object_update(merged, json_object_get(grant, "config"));
-    json_object_update(merged, json_object_get(best_entry(grant, path, &prefix_bytes), "config"));
+    overlay(merged, json_object_get(grant, "config"));
+    overlay(merged, json_object_get(best_entry(grant, path, &prefix_bytes), "config"));
     return merged;
 }
 

@@ -59,14 +59,14 @@ static char *url_in(const sn_s3_client *self, const char *region, const char *ta
     return url;
 }
 
-char *sn_s3_client_url(sn_s3_client *self)
+char *sn_s3_client_url(sn_s3_client *client)
 {
-    return url_in(self, current_region(self).text, "");
+    return url_in(client, current_region(client).text, "");
 }
 
-bool sn_s3_client_is_aws(const sn_s3_client *self)
+bool sn_s3_client_is_aws(const sn_s3_client *client)
 {
-    return !self->endpoint || strstr(self->endpoint, ".amazonaws.com");
+    return !client->endpoint || strstr(client->endpoint, ".amazonaws.com");
 }
 
 static bool is_made_of(sn_slice text, const char *characters)
@@ -116,15 +116,15 @@ done:
     return status;
 }
 
-void sn_s3_client_close(sn_s3_client *self)
+void sn_s3_client_close(sn_s3_client *client)
 {
-    if (!self)
+    if (!client)
         return;
-    sn_aws_close(self->aws);
-    pthread_mutex_destroy(&self->lock);
-    free(self->endpoint);
-    free(self->bucket);
-    free(self);
+    sn_aws_close(client->aws);
+    pthread_mutex_destroy(&client->lock);
+    free(client->endpoint);
+    free(client->bucket);
+    free(client);
 }
 
 static sn_status prepare(void *context, sn_http_request *attempt, sn_error *err)

@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-#define MAX_PARTS_IN_FLIGHT 4
+#define MAX_PARTS_IN_FLIGHT 8
 #define SPARE_PARTS_REQUIRED 8
 /* S3 takes 10,000 parts. Growing them at this pace reaches hundreds of GiB within that. */
 #define PARTS_PER_DOUBLING 1500

@@ -300,9 +300,12 @@ def test_each_path_gets_the_vended_keys_with_the_longest_prefix(cloud, open_shel
             {"prefix": prefix, "config": keys("s3", name)} for prefix, name in entries.items()
         ],
     }
-    shell = open_shell(keys("s3", "own") | {"s3.endpoint": cloud.s3.url}, grant=vended)
+    own = keys("s3", "own") | {"s3.session-token": SECRET, "s3.role-arn": ROLE}
+    env = {"AWS_ENDPOINT_URL_STS": cloud.sts.url}
+    shell = open_shell(own | {"s3.endpoint": cloud.s3.url}, env=env, grant=vended)
     expected = {"s3://b/t/data/x": b"data", "s3://b/t/meta": b"table", "s3://b/u/f": b"config"}
     assert {path: shell.read(path) for path in expected} == expected
+    assert not any("x-amz-security-token" in request.headers for request in cloud.s3.requests)
 
 
 def test_vended_keys_that_expire_during_an_upload_are_renewed(moto_server, cleanup, open_shell):

@@ -255,3 +255,11 @@ def test_gcs_lists_page_by_page_and_tells_versioning(cleanup, open_shell):
     shell = open_shell({"gcs.service.host": cleanup(MockServer(handle)).url, "gcs.no-auth": "true"})
     assert shell.list("gs://b/t/") == {"gs://b/t/a": (5_000_000_000, 0), "gs://b/t/d/b": (2, 0)}
     assert shell.call("versioned", path="gs://b/t/") is True
+
+
+def test_gcs_is_told_who_pays_and_which_key_to_use(cleanup, open_shell):
+    server = cleanup(MockServer(lambda _: Reply(body={"crc32c": "AAAAAA=="})))
+    billing = {"gcs.requester-pays": "true", "gcs.project-id": "payer", "gcs.kms-key-name": "k/1"}
+    shell = open_shell({"gcs.service.host": server.url, "gcs.no-auth": "true"} | billing)
+    shell.write("gs://b/empty", b"")
+    assert server.requests[0].query.items() >= {"userProject": "payer", "kmsKeyName": "k/1"}.items()

@@ -6,6 +6,7 @@ import threading
 
 import pyarrow as pa
 import pytest
+from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from support.compaction import TABLE, paths, reads_the_same, rewrite, write_batches
 from support.fault_proxy import ALWAYS, FaultProxy, answer, cut_reply, lose_reply, reset
@@ -22,6 +23,16 @@ SMALL_PARTS = {
 }
 
 
+class WholeFileIO(PyArrowFileIO):
+    """Reads each file in one piece, as PyArrow's ranged reads hang on the GCS emulator."""
+
+    def new_input(self, location):
+        file = super().new_input(location)
+        stream = file.open
+        file.open = lambda seekable=True: pa.BufferReader(stream(seekable=False).read())
+        return file
+
+
 @pytest.fixture(params=["s3", "azure", "gcs"])
 def store(request):
     return request.getfixturevalue(f"{request.param}_server")
@@ -31,7 +42,7 @@ def store(request):
 def lake(store, tmp_path):
     # PyArrow takes an Azure container only by its bare name.
     prefix = store.new_prefix().replace(f"@{getattr(store, 'host', '')}", "")
-    properties = store.properties | {"py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO"}
+    properties = store.properties | {"py-io-impl": f"{__name__}.WholeFileIO"}
     return Lake(tmp_path / "lake", warehouse=prefix + "warehouse", properties=properties)
 
 

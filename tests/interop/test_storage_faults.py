@@ -109,6 +109,14 @@ def test_a_part_that_keeps_failing_publishes_nothing(store, proxy, connect, pref
     assert shell.call("uploads", path=prefix) == []
 
 
+@stores("gcs")
+def test_deleting_gives_up_on_a_store_that_is_down(proxy, connect, prefix):
+    proxy.inject("", answer(503), ALWAYS)
+    with pytest.raises(Failure, match=r"^io: deleting") as failure:
+        connect(retries(0)).remove(*(f"{prefix}{number}" for number in range(1000)))
+    assert not any(failure.value.value) and len(proxy.requests) < 100
+
+
 def test_bytes_damaged_in_transit_are_never_acknowledged(store, proxy, connect, prefix):
     def flip(request, forward):
         return forward(replace(request, body=b"X" + request.body[1:]))
@@ -116,6 +124,7 @@ def test_bytes_damaged_in_transit_are_never_acknowledged(store, proxy, connect, 
     proxy.inject("^(PUT|POST)", flip, ALWAYS)
     with pytest.raises(Failure, match=r"^io: .*(Digest|checksum|MD5|Md5)"):
         connect(retries(1)).write(prefix + "file", b"rows")
+    assert store.paths(prefix) == set()
 
 
 def test_a_cut_download_is_fetched_again(store, proxy, connect, prefix):
