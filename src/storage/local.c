@@ -271,7 +271,7 @@ static sn_status write_direct(local_output *self, sn_slice bytes, sn_error *err)
 static void try_direct(local_output *self)
 {
     sn_budget *budget = self->storage->env->budget;
-    if (sn_budget_available(budget) < 8 * DIRECT_BYTES || !set_direct(self, true))
+    if (sn_budget_available(budget) < 4 * DIRECT_BYTES || !set_direct(self, true))
         return;
     sn_budget_overdraw(budget, DIRECT_BYTES);
     self->direct = aligned_alloc(DIRECT_ALIGNMENT, DIRECT_BYTES);
