@@ -315,7 +315,7 @@ sn_status sn_conversion_apply(const sn_conversion *conversion, const sn_pq_leaf 
                 sn_slice_of((const uint8_t *)values + i * from->value_bytes, from->value_bytes);
         break;
     case SN_CONVERT_NOTHING:
-        SN_ASSERT(!"there is nothing to convert");
+        sn_abort(__FILE__, __LINE__, "there is nothing to convert");
     }
     return SN_OK;
 }
