@@ -24,7 +24,7 @@
 #define REMOTE_BUILDERS_PER_CORE 4
 
 /* How far a builder may run ahead of the writer, and all of them together. */
-#define BUILDER_BACKLOG_BYTES (24 * MIB)
+#define BUILDER_BACKLOG_BYTES (16 * MIB)
 #define MAX_BACKLOG_GROUPS 3
 
 /* Footers alone can outweigh the data of tiny files. */

@@ -6,6 +6,9 @@
  * With REQUESTS above 1, local files are treated as objects on a network. Beside the result it
  * prints the progress reported, how often each file was opened, and where the rows named in the
  * task's "locate", a list of [input, position], have gone.
+ *
+ * The task's "fault" strikes at its "fault_call"th call on storage: "fail" refuses the call,
+ * "cancel" cancels the task, and "lose", which counts only writes, drops the bytes in silence.
  */
 #include "base/units.h"
 #include "rewrite/rewrite.h"
@@ -37,7 +40,49 @@ typedef struct counting_storage {
     size_t requests;
     pthread_mutex_t lock;
     json_t *opens;
+    const char *fault;
+    atomic_int_fast64_t calls_to_fault;
+    atomic_bool cancelled;
 } counting_storage;
+
+static bool strikes(counting_storage *self, const char *fault)
+{
+    return sn_str_equal(self->fault, fault) && atomic_fetch_sub(&self->calls_to_fault, 1) == 1;
+}
+
+static sn_status count_call(counting_storage *self, sn_error *err)
+{
+    if (strikes(self, "cancel"))
+        atomic_store(&self->cancelled, true);
+    return strikes(self, "fail") ? sn_fail(err, SN_IO, "the storage refused") : SN_OK;
+}
+
+typedef struct counting_output {
+    sn_output base;
+    counting_storage *storage;
+    sn_output *inner;
+} counting_output;
+
+static sn_status output_write(sn_output *base, sn_slice bytes, sn_error *err)
+{
+    counting_output *self = (counting_output *)base;
+    SN_TRY(count_call(self->storage, err));
+    return strikes(self->storage, "lose") ? SN_OK : self->inner->write(self->inner, bytes, err);
+}
+
+/* A fault here comes after the effect, as when a reply is lost. */
+static sn_status output_finish(sn_output *base, sn_error *err)
+{
+    counting_output *self = (counting_output *)base;
+    SN_TRY(self->inner->finish(self->inner, err));
+    return count_call(self->storage, err);
+}
+
+static void output_close(sn_output *base)
+{
+    sn_output_close(((counting_output *)base)->inner);
+    free(base);
+}
 
 static sn_storage *count_open(sn_storage *base, const char *path)
 {
@@ -51,6 +96,7 @@ static sn_storage *count_open(sn_storage *base, const char *path)
 static sn_status counting_open(sn_storage *self, const char *path, sn_input **out, sn_error *err)
 {
     sn_storage *inner = count_open(self, path);
+    SN_TRY(count_call((counting_storage *)self, err));
     return inner->ops->open(inner, path, out, err);
 }
 
@@ -58,13 +104,20 @@ static sn_status counting_read_all(sn_storage *self, const char *path, sn_buffer
                                    sn_error *err)
 {
     sn_storage *inner = count_open(self, path);
+    SN_TRY(count_call((counting_storage *)self, err));
     return inner->ops->read_all(inner, path, out, err);
 }
 
-static sn_status counting_create(sn_storage *self, const char *path, sn_output **out, sn_error *err)
+static sn_status counting_create(sn_storage *base, const char *path, sn_output **out, sn_error *err)
 {
-    sn_storage *inner = ((counting_storage *)self)->inner;
-    return inner->ops->create(inner, path, out, err);
+    counting_storage *self = (counting_storage *)base;
+    sn_output *inner;
+    SN_TRY(count_call(self, err));
+    SN_TRY(self->inner->ops->create(self->inner, path, &inner, err));
+    counting_output *output = SN_NEW(counting_output);
+    *output = (counting_output){{output_write, output_finish, output_close}, self, inner};
+    *out = &output->base;
+    return SN_OK;
 }
 
 static size_t counting_concurrency(sn_storage *self, const char *path)
@@ -152,7 +205,10 @@ int main(int argc, char **argv)
         .requests = (size_t)requests,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .opens = json_object(),
+        .fault = sn_json_string(given, "fault", NULL),
+        .calls_to_fault = sn_json_int(given, "fault_call", 0),
     };
+    env.cancelled = &storage.cancelled;
     sn_status status = sn_storage_open(&env, NULL, &storage.inner, &err);
     if (status == SN_OK)
         status = run(&env, &storage.base, given, &reply, &err);

@@ -1,8 +1,10 @@
 """The rewrite engine's choices, limits and checks, on tasks made by hand."""
 
 import hashlib
+import itertools
 import math
 import os
+import shutil
 import struct
 
 import duckdb
@@ -103,7 +105,9 @@ def test_required_pages_are_spliced_into_an_optional_column(driver, tmp_path, co
     table = table_of(id=noise(40_000) % 100_000)
     task = task_for(tmp_path, table, {"write.parquet.compression-codec": codec})
     options = {"compression": codec.replace("uncompressed", "none"), "data_page_version": version}
-    task.add(table.cast(pa.schema([table.field(0).with_nullable(False)])), **AS_SPARK_WRITES | options)
+    task.add(
+        table.cast(pa.schema([table.field(0).with_nullable(False)])), **AS_SPARK_WRITES | options
+    )
     result = task.run(driver)
     assert read_outputs(result).equals(table)
     assert share(result, "spliced") == (codec != "brotli")
@@ -281,6 +285,31 @@ def test_a_bad_input_fails_the_task_by_name(driver, tmp_path, damage, has_crc, r
     result = task.attempt(driver, requests=requests)
     assert str(path) in result["error"]
     assert sorted(map(str, task.folder.glob("data/*"))) == sorted(result["created"])
+
+
+@pytest.mark.parametrize("requests", [1, 16])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("fail", "the storage refused"),
+        ("cancel", "interrupted"),
+        ("lose", "reading back the new file"),
+    ],
+)
+def test_a_fault_at_any_call_is_reported_with_the_files_left(
+    driver, tmp_path, fault, message, requests
+):
+    table = table_of(id=noise(60_000))
+    task = split_task(tmp_path, table, 6, target_bytes=160_000)
+    for call in itertools.count(1):
+        task.json |= {"fault": fault, "fault_call": call}
+        result = task.attempt(driver, requests=requests)
+        assert sorted(map(str, task.folder.glob("data/*"))) == sorted(result["created"])
+        if "error" not in result:
+            break
+        assert message in result["error"]
+        shutil.rmtree(task.folder / "data", ignore_errors=True)
+    assert call > 3 and read_outputs(result).equals(table)
 
 
 def test_a_column_that_would_be_lost_fails_the_task(driver, tmp_path):

@@ -55,7 +55,11 @@ def random_task(rng, folder, nodes):
     for number in range(rng.randint(1, 5)):
         table = random_rows(rng, nodes, rng.choice([0, 1, 40, 500, 1200, 2500]))
         deleted = random_deletions(rng, table.num_rows)
-        stored_codec = codec.replace("uncompressed", "none") if rng.random() < 0.8 else rng.choice(["lz4", "snappy"])
+        stored_codec = (
+            codec.replace("uncompressed", "none")
+            if rng.random() < 0.8
+            else rng.choice(["lz4", "snappy"])
+        )
         task.add(table, deleted, **random_write_options(rng, nodes, stored_codec))
         for position, row in enumerate(table.to_pylist()):
             kept[number, position] = None if position in deleted else row

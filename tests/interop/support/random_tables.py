@@ -166,7 +166,9 @@ def random_rows(rng, nodes, row_count):
     columns = [[node.value(rng) for _ in range(row_count)] for node in nodes]
     # As Spark does, store some optional fields as required.
     fields = [
-        node.arrow().with_nullable(False) if None not in column and rng.random() < 0.5 else node.arrow()
+        node.arrow().with_nullable(False)
+        if None not in column and rng.random() < 0.5
+        else node.arrow()
         for node, column in zip(nodes, columns)
     ]
     return pa.table(columns, pa.schema(fields))
