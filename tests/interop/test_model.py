@@ -15,7 +15,7 @@ from support.history import History
 from support.lake import local_path
 from support.rows import assert_same_rows
 
-HISTORY_COUNT = int(os.environ.get("SINTER_HISTORIES", "200"))
+HISTORY_COUNT = int(os.environ.get("SINTER_HISTORIES", "400"))
 SPARK_HISTORY_COUNT = int(os.environ.get("SINTER_SPARK_HISTORIES", "100"))
 TABLES_PER_QUERY = 20
 
@@ -44,7 +44,7 @@ def test_no_history_loses_changes_or_brings_back_a_row(histories):
     for history in histories(HISTORY_COUNT, tally):
         shutil.rmtree(local_path(history.table.location))
     print(f"{HISTORY_COUNT} histories: {json.dumps(tally, indent=2, sort_keys=True)}")
-    if HISTORY_COUNT >= 200:
+    if HISTORY_COUNT >= 400:
         reached = ["translated_deletes", "converted_deletes", "replanned_groups", "deferred groups"]
         assert all(tally[each] for each in reached), "the histories miss a kind of conflict"
 

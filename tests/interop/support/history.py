@@ -28,8 +28,12 @@ def _some_of(rng, *choices):
     return [word for chance, words in choices if rng.random() < chance for word in words]
 
 
+def _batching(rng):
+    return _some_of(rng, (0.25, ["--commit-size", 1]))
+
+
 def _compact(rng):
-    return ["compact", "--min-input-files", rng.choice([1, 2, 2, 5])] + _some_of(
+    return ["compact", "--min-input-files", rng.choice([1, 2, 2, 5]), *_batching(rng)] + _some_of(
         rng,
         (0.2, ["--rewrite-all"]),
         (0.35, ["--migrate-spec"]),
@@ -39,15 +43,20 @@ def _compact(rng):
     )
 
 
-def _convert_deletes(_rng):
-    return ["convert-deletes"]
+def _convert_deletes(rng):
+    return ["convert-deletes", *_batching(rng)]
 
 
 def _rewrite_position_deletes(rng):
-    return ["rewrite-position-deletes", *_some_of(rng, (0.6, ["--convert-equality"]))]
+    conversion = _some_of(rng, (0.6, ["--convert-equality"]))
+    return ["rewrite-position-deletes", *conversion, *_batching(rng)]
 
 
-COMMANDS = {_compact: 5, _convert_deletes: 2, _rewrite_position_deletes: 4}
+def _expire_snapshots(rng):
+    return ["expire-snapshots", "--older-than", "0s", "--retain-last", rng.choice([1, 1, 2, 3])]
+
+
+COMMANDS = {_compact: 5, _convert_deletes: 2, _rewrite_position_deletes: 4, _expire_snapshots: 1}
 
 
 class History:
@@ -141,13 +150,15 @@ class History:
                 self._check(snapshot, self.states[parent_id])
                 self._check_bookkeeping(snapshot, snapshots[parent_id])
                 self.tally["sinter snapshots"] += 1
+        needed = set().union(*map(self.table.referenced_paths, snapshots.values()))
+        assert not needed - self.table.stored_paths(), "files of a kept snapshot were deleted"
 
     # Sinter.
 
     def maintain(self, may_interleave=True):
         rng = self.rng
         command = self._choose(COMMANDS)(rng)
-        command += _some_of(rng, (0.25, ["--commit-size", 1]), (0.7, ["--threads", 1]))
+        command += _some_of(rng, (0.7, ["--threads", 1]))
         pauses = (
             rng.choice([[], [], [1], [1], [1, 2], [1, 2], [1, 2, 3], [2]]) if may_interleave else []
         )
