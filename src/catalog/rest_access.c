@@ -174,6 +174,7 @@ static sn_status vendor_sign(sn_storage_vendor *base, const char *region, sn_htt
         .body = body,
         .headers = json_object_get(json_object_get(grant, "remote-signing-config"), "headers"),
         .table_token = sn_rest_grant_token(grant),
+        .is_cleanup = request->is_cleanup,
     };
     const char *signed_url;
     sn_status status;

@@ -1,8 +1,7 @@
 #include "catalog/rest_auth.h"
 
-#include "base/units.h"
-#include "net/credential_cache.h"
 #include "net/crypto.h"
+#include "net/oauth.h"
 #include "net/settings.h"
 #include "net/url.h"
 
@@ -44,19 +43,6 @@ static void scrub_all(const sn_rest_auth *auth, char *text)
         scrub(text, auth->secrets.items[i]);
 }
 
-static sn_status token_refused(const sn_rest_auth *auth, const sn_http_reply *reply,
-                               const json_t *answer, sn_error *err)
-{
-    const char *code = sn_json_string(answer, "error", "no access token in the answer");
-    char *detail = sn_strf("%s %s", code, sn_json_string(answer, "error_description", ""));
-    scrub_all(auth, detail);
-    sn_status status = sn_http_fail(err, auth->token_url, reply, detail);
-    free(detail);
-    /* OAuth2 reports bad credentials with a 400. */
-    return sn_fail(err, reply->status == 400 ? SN_DENIED : status,
-                   "%s; check credential, scope and oauth2-server-uri", err->message);
-}
-
 static sn_status fetch_token(void *context, json_t **out, int64_t *expires_ms, sn_error *err)
 {
     const sn_rest_auth *auth = context;
@@ -65,30 +51,20 @@ static sn_status fetch_token(void *context, json_t **out, int64_t *expires_ms, s
         .url = sn_strdup(auth->token_url),
         .body = sn_slice_of(auth->token_form.data, auth->token_form.size),
     };
-    for (size_t i = 0; auth->token_headers && i < auth->token_headers->count; i++)
-        sn_http_headers_set(&request.headers, auth->token_headers->items[i].name,
-                            auth->token_headers->items[i].value);
+    if (auth->token_headers)
+        sn_http_headers_set_all(&request.headers, auth->token_headers);
     sn_http_headers_set(&request.headers, "Content-Type", "application/x-www-form-urlencoded");
     if (auth->token_authorization)
         sn_http_headers_set(&request.headers, "Authorization", auth->token_authorization);
 
-    sn_http_reply reply = {0};
-    json_t *answer = NULL;
-    int64_t asked_ms = sn_clock_now_ms(NULL);
-    sn_status status;
-    SN_CHECK(sn_http_send(auth->http, &request, &reply, err));
-    if (sn_json_parse(sn_buffer_slice(&reply.body), &answer, err) != SN_OK ||
-        !sn_http_succeeded(&reply) || !sn_setting(answer, "access_token"))
-        SN_CHECK(token_refused(auth, &reply, answer, err));
-    *out = json_incref(json_object_get(answer, "access_token"));
-    int64_t life_s = sn_json_int(answer, "expires_in", 0);
-    if (life_s > 0 && life_s < INT32_MAX)
-        *expires_ms = asked_ms + life_s * SN_SECOND_MS;
-done:
-    json_decref(answer);
-    sn_http_reply_clear(&reply);
+    sn_status status = sn_oauth_ask(auth->http, &request, out, expires_ms, err);
     sn_http_request_clear(&request);
-    return sn_context(err, status, "fetching an OAuth2 token");
+    if (status == SN_OK)
+        return SN_OK;
+    scrub_all(auth, err->message);
+    return sn_fail(err, status,
+                   "fetching an OAuth2 token: %s; check credential, scope and oauth2-server-uri",
+                   err->message);
 }
 
 static char *basic_header(sn_rest_auth *auth, const char *user, const char *password)

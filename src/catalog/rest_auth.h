@@ -25,8 +25,8 @@ typedef struct sn_rest_identity {
 } sn_rest_identity;
 
 /* Hooks for an sn_http_request whose context is an sn_rest_identity. */
-SN_MUST_USE sn_status sn_rest_auth_prepare(void *identity, sn_http_request *attempt, sn_error *err);
-sn_http_verdict sn_rest_auth_judge(void *identity, const sn_http_reply *reply);
+SN_MUST_USE sn_status sn_rest_auth_prepare(void *context, sn_http_request *attempt, sn_error *err);
+sn_http_verdict sn_rest_auth_judge(void *context, const sn_http_reply *reply);
 
 /* Blots out the secrets that a request carried, wherever the server has quoted them in `text`. */
 void sn_rest_identity_scrub(const sn_rest_identity *identity, char *text);

@@ -1,5 +1,6 @@
 #include "catalog/rest_client.h"
 
+#include "base/json_bulk.h"
 #include "catalog/catalog.h"
 #include "net/settings.h"
 #include "net/url.h"
@@ -77,8 +78,7 @@ static void add_headers(const sn_rest_client *client, const sn_rest_call *call, 
         sn_http_headers_set(headers, "Content-Type", "application/json");
     if (delegate)
         sn_http_headers_set(headers, DELEGATION_HEADER, "vended-credentials");
-    for (size_t i = 0; i < client->headers.count; i++)
-        sn_http_headers_set(headers, client->headers.items[i].name, client->headers.items[i].value);
+    sn_http_headers_set_all(headers, &client->headers);
     sn_rest_set_headers(headers, call->headers);
 }
 
@@ -94,6 +94,7 @@ static sn_status exchange(const sn_rest_client *client, sn_rest_call *call, bool
         .url = sn_strdup(call->url),
         .body = sn_slice_str(body ? body : ""),
         .at_most_once = call->is_commit,
+        .is_cleanup = call->is_cleanup,
         .prepare = sn_rest_auth_prepare,
         .judge = sn_rest_auth_judge,
         .context = &identity,
@@ -105,7 +106,7 @@ static sn_status exchange(const sn_rest_client *client, sn_rest_call *call, bool
     sn_status status = sn_http_send(client->http, &request, &reply, err);
     call->http_status = reply.status;
     if (status == SN_OK) {
-        bool readable = sn_json_parse(sn_buffer_slice(&reply.body), &answer, err) == SN_OK &&
+        bool readable = sn_json_parse_bulk(sn_buffer_slice(&reply.body), &answer, err) == SN_OK &&
                         json_is_object(answer);
         if (!sn_http_succeeded(&reply))
             status = explain(call, &identity, &reply, answer, err);

@@ -33,6 +33,7 @@ typedef struct sn_rest_call {
     const char *table_token; /* Or NULL. */
     bool wants_access;       /* Ask for storage credentials too. */
     bool is_commit;
+    bool is_cleanup; /* As for an sn_http_request. */
     int http_status; /* Set by the call; 0 if there was no answer. */
 } sn_rest_call;
 

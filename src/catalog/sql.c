@@ -14,8 +14,10 @@ typedef struct sql_catalog {
 } sql_catalog;
 
 #define THE_TABLE "catalog_name = $1 AND table_namespace = $2 AND table_name = $3"
-#define FOR_TABLES(self, sql) \
-    ((self)->has_type_column ? sql " AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)" : sql)
+#define NOT_A_VIEW " AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)"
+#define LIST_TABLES \
+    "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2"
+#define LOCATE_TABLE "SELECT metadata_location FROM iceberg_tables WHERE " THE_TABLE
 
 /* The first column of each row goes into a list of strings, NULL as "". */
 static sn_status collect(void *list, const char *const *columns, size_t column_count, sn_error *err)
@@ -43,12 +45,12 @@ static sn_status find_children(const sql_catalog *self, const sn_namespace *pare
     sn_map children = {0};
     bool exists = parent->count == 0;
     sn_status status;
-    SN_CHECK(query_strings(self,
-                           SN_SQL("SELECT table_namespace FROM iceberg_tables"
-                                  " WHERE catalog_name = $1 UNION SELECT namespace"
-                                  " FROM iceberg_namespace_properties WHERE catalog_name = $1",
-                                  SN_DB_TEXT(self->name)),
-                           &names, err));
+    const char *sql = "SELECT table_namespace FROM iceberg_tables WHERE catalog_name = $1"
+                      " AND substr(table_namespace, 1, length($2)) = $2"
+                      " UNION SELECT namespace FROM iceberg_namespace_properties"
+                      " WHERE catalog_name = $1 AND substr(namespace, 1, length($2)) = $2";
+    SN_CHECK(
+        query_strings(self, SN_SQL(sql, SN_DB_TEXT(self->name), SN_DB_TEXT(joined)), &names, err));
     for (size_t i = 0; i < names.count; i++) {
         bool is_below = sn_starts_with(names.items[i], prefix);
         exists = exists || is_below || strcmp(names.items[i], joined) == 0;
@@ -80,8 +82,7 @@ static sn_status sql_list_tables(sn_catalog *catalog, const sn_namespace *parent
     const sql_catalog *self = (sql_catalog *)catalog;
     char *joined = sn_namespace_join(parent, ".");
     sn_strings names = {0};
-    const char *sql = FOR_TABLES(self, "SELECT table_name FROM iceberg_tables"
-                                       " WHERE catalog_name = $1 AND table_namespace = $2");
+    const char *sql = self->has_type_column ? LIST_TABLES NOT_A_VIEW : LIST_TABLES;
     sn_status status =
         query_strings(self, SN_SQL(sql, SN_DB_TEXT(self->name), SN_DB_TEXT(joined)), &names, err);
     for (size_t i = 0; i < names.count; i++)
@@ -99,8 +100,7 @@ static sn_status sql_locate(sn_pointer_catalog *catalog, const sn_table_id *id, 
     const sql_catalog *self = (sql_catalog *)catalog;
     char *joined = sn_namespace_join(&id->parent, ".");
     sn_strings rows = {0};
-    const char *sql =
-        FOR_TABLES(self, "SELECT metadata_location FROM iceberg_tables WHERE " THE_TABLE);
+    const char *sql = self->has_type_column ? LOCATE_TABLE NOT_A_VIEW : LOCATE_TABLE;
     sn_status status;
     SN_CHECK(query_strings(
         self, SN_SQL(sql, SN_DB_TEXT(self->name), SN_DB_TEXT(joined), SN_DB_TEXT(id->name)), &rows,

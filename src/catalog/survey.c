@@ -10,8 +10,9 @@
 
 #define THREADS 8
 
-/* One broken table must not condemn a bucket, nor a dead bucket cost a time-out for each table. */
-#define MAX_FAILED_ATTEMPTS 3
+/* A few broken tables must not condemn a bucket, nor a dead one cost a time-out for each table. */
+#define MAX_REFUSALS 50
+#define MAX_ERRORS 3
 
 typedef struct surveyor {
     sn_catalog *catalog;
@@ -94,7 +95,8 @@ static bool try_bucket(surveyor *s, sn_storage *storage, const char *path)
     pthread_mutex_lock(&s->lock);
     sn_bucket *bucket = bucket_of(s->survey, path);
     bool readable = bucket->access == SN_OK;
-    bool settled = readable || bucket->attempt_count >= MAX_FAILED_ATTEMPTS;
+    bool answers = bucket->access == SN_DENIED || bucket->access == SN_NOT_FOUND;
+    bool settled = readable || bucket->attempt_count >= (answers ? MAX_REFUSALS : MAX_ERRORS);
     pthread_mutex_unlock(&s->lock);
     if (settled)
         return readable;

@@ -1,10 +1,14 @@
 """`sinter connect`, and how TABLES arguments select tables."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
 from support.catalogs import numbers
 from support.fault_proxy import ALWAYS, FaultProxy, answer
 from support.lake import local_path
+from support.mock_server import MockServer, Reply
 
 DENIED = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 NO_BUCKET = "<Error><Code>NoSuchBucket</Code><Message>No such bucket</Message></Error>"
@@ -36,13 +40,13 @@ def test_buckets_are_ranked_and_labelled(sqlite_lake, moto_server, driver):
     lake = sqlite_lake
     lake.store_in(moto_server)
     readable, denied, missing = (moto_server.new_bucket() for _ in range(3))
-    for bucket, table_count in (readable, 2), (denied, 20), (missing, 1):
+    for bucket, table_count in (readable, 2), (denied, 3), (missing, 1):
         lake.warehouse = f"s3://{bucket}/lake"
         for index in range(table_count):
             lake.fragmented(f"{bucket}_{index}", 0)
 
     with FaultProxy(moto_server.url) as gate:
-        refusals = gate.inject(denied, answer(403, DENIED), ALWAYS)
+        gate.inject(denied, answer(403, DENIED), ALWAYS)
         gate.inject(missing, answer(404, NO_BUCKET), ALWAYS)
         sinter = with_store(driver, lake, moto_server.properties_via(gate.url))
         report = sinter.json("connect", status=1)
@@ -50,12 +54,29 @@ def test_buckets_are_ranked_and_labelled(sqlite_lake, moto_server, driver):
     assert [
         (each["bucket"], each["table_count"], each["access"]) for each in report["buckets"]
     ] == [
-        (f"s3://{denied}", 20, "no-access"),
+        (f"s3://{denied}", 3, "no-access"),
         (f"s3://{readable}", 2, "readable"),
         (f"s3://{missing}", 1, "not-found"),
     ]
-    assert refusals.hits <= 20
     assert not gate.received("^(PUT|POST|DELETE)")
+
+
+def test_dead_store_is_not_tried_for_every_table(sqlite_lake, driver):
+    sqlite_lake.fragmented()
+    with contextlib.closing(sqlite3.connect(sqlite_lake.database)) as database, database:
+        database.executemany(
+            "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name,"
+            " metadata_location) VALUES (?, 'db', ?, 's3://dead/t/metadata/1.metadata.json')",
+            [(sqlite_lake.name, f"t{index}") for index in range(100)],
+        )
+    with MockServer(lambda request: Reply(500)) as store:
+        properties = {"s3.endpoint": store.url, "s3.max-retries": 0}
+        dead, local = with_store(driver, sqlite_lake, properties).json("connect", status=1)[
+            "buckets"
+        ]
+
+    assert (dead["table_count"], dead["access"], local["access"]) == (100, "error", "readable")
+    assert 0 < len(store.requests) < 50
 
 
 def test_policies_cover_just_the_tables_and_only_maintenance_writes(glue_lake, moto_server, driver):

@@ -36,11 +36,8 @@ static void ordinary_variations_read_the_same(void **state)
 {
     (void)state;
     static const char *const texts[] = {
-        "a:\n  b: c",
-        "\xef\xbb\xbf"
-        "a:\r\n  b: c\r\n",
-        "a:\r  b: c\r",
-        "---\n# note\n\na:  \n    b: \"c\"\t\n...\n",
+        "a:\n  b: c",       "\357\273\277a:\r\n  b: c\r\n",
+        "a:\r  b: c\r",     "---\n# note\n\na:  \n    b: \"c\"\t\n...\n",
         "a: {b: c}\n---\n",
     };
     for (size_t i = 0; i < SN_COUNT_OF(texts); i++)

@@ -140,7 +140,8 @@ def start_hive4(directory):
         "metastore.thrift.port": port,
         "metastore.expression.proxy": f"{package}.DefaultPartitionExpressionProxy",
         "metastore.task.threads.always": f"{package}.events.EventCleanerTask",
-        "metastore.hmshandler.retry.attempts": 0,
+        "metastore.hmshandler.retry.attempts": 1,
+        "metastore.hmshandler.retry.interval": "10ms",
         "metastore.housekeeping.threads.on": "false",
     }
     _configure_metastore(directory, "metastore-site.xml", settings)
