@@ -27,6 +27,9 @@ REGIONS = "abc"
 # Java's writers give up after this many.
 MAX_WRITER_ATTEMPTS = 5
 
+# The only pause of the restless writer: about one request to a nearby catalog.
+ROUND_TRIP_SECONDS = 0.005
+
 COMMANDS = [
     ["compact"],
     ["rewrite-position-deletes", "--convert-equality"],
@@ -79,7 +82,7 @@ def test_every_rewrite_lands_and_the_writer_never_fails(sinter, lake, spark, ver
     print(f"SINTER_SEED={seed}")
     writer = Upserter(LeanTable(lake, "t", version, [BY_REGION]), seed)
     writer.checkpoint()
-    interval_seconds = min(1, SECONDS / 60) if pace == "steady" else 0
+    interval_seconds = min(1, SECONDS / 60) if pace == "steady" else ROUND_TRIP_SECONDS
     stop, receipts = threading.Event(), []
     deadline = time.monotonic() + SECONDS
 
