@@ -4,7 +4,7 @@
  *
  * U1. Only `finish` publishes, and only if every part arrived.
  * U2. A part is sent only once a byte beyond it exists, so the last part is known and not empty.
- * U3. One part's memory is enough. More is taken only while the budget has plenty to spare.
+ * U3. One part's memory is enough. More is held only while the budget has plenty to spare.
  */
 #include "base/units.h"
 #include "storage/bucket.h"
@@ -12,7 +12,9 @@
 #include <pthread.h>
 
 #define MAX_PARTS_IN_FLIGHT 8
-#define SPARE_PARTS_REQUIRED 8
+#define SPARE_PARTS_REQUIRED 4
+/* What is free now may be promised to the writer, so one upload takes only a share of the limit. */
+#define BUDGET_SHARES 16
 /* S3 takes 10,000 parts. Growing them at this pace reaches hundreds of GiB within that. */
 #define PARTS_PER_DOUBLING 1500
 #define SMALL_OBJECT_BYTES ((size_t)SN_MIB)
@@ -90,6 +92,20 @@ static sn_status land_all(object_output *self, sn_error *err)
     return SN_OK;
 }
 
+static bool is_memory_short(const object_output *self)
+{
+    return sn_budget_available(self->filling.budget) / SPARE_PARTS_REQUIRED < self->part_bytes;
+}
+
+static bool may_hold_another_part(const object_output *self)
+{
+    const sn_budget *budget = self->filling.budget;
+    size_t held = self->started - self->landed;
+    size_t share_bytes = budget ? budget->limit_bytes / BUDGET_SHARES : SIZE_MAX;
+    return held < MAX_PARTS_IN_FLIGHT && held < share_bytes / self->part_bytes &&
+           !is_memory_short(self);
+}
+
 static sn_status send_full_part(object_output *self, sn_error *err)
 {
     if (self->started == 0)
@@ -107,12 +123,12 @@ static sn_status send_full_part(object_output *self, sn_error *err)
     if (!next->has_thread)
         fly(next);
 
-    bool spare =
-        sn_budget_available(self->filling.budget) / SPARE_PARTS_REQUIRED >= self->part_bytes;
-    if (spare && self->started - self->landed < MAX_PARTS_IN_FLIGHT &&
+    /* U3 */
+    if (may_hold_another_part(self) &&
         sn_buffer_reserve(&self->filling, self->part_bytes, err) == SN_OK)
         return SN_OK;
-    return land(self, err); /* U3 */
+    SN_TRY(land(self, err));
+    return is_memory_short(self) ? land_all(self, err) : SN_OK;
 }
 
 static sn_status append(object_output *self, sn_slice bytes, sn_error *err)

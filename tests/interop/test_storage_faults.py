@@ -204,9 +204,10 @@ def test_parts_travel_side_by_side(store, proxy, connect, prefix):
     assert store.get(prefix + "file") == LARGE
 
 
-def test_an_upload_needs_the_memory_of_only_one_part(store, connect, prefix):
-    most_used_bytes = connect(memory_limit_bytes=12 * MIB).write(prefix + "file", LARGE)
-    assert most_used_bytes == 5 * MIB
+@pytest.mark.parametrize(("limit_mib", "parts"), [(6, 1), (160, 2)])
+def test_an_upload_holds_few_parts_when_memory_is_limited(store, connect, prefix, limit_mib, parts):
+    most_used_bytes = connect(memory_limit_bytes=limit_mib * MIB).write(prefix + "file", LARGE)
+    assert most_used_bytes == parts * 5 * MIB
     assert store.get(prefix + "file") == LARGE
 
 
