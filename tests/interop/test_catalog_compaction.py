@@ -29,8 +29,8 @@ def operations(lake, name):
     return [snapshot.summary.operation.value for snapshot in lake.table(name).snapshots()]
 
 
-def test_compacts_while_another_client_keeps_writing(any_lake, driver):
-    lake = any_lake
+def test_compacts_while_another_client_keeps_writing(contended_lake, driver):
+    lake = contended_lake
     name = lake.fragmented(file_count=FILE_COUNT)
     stop, wrote = threading.Event(), threading.Semaphore(0)
 

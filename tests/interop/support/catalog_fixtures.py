@@ -56,6 +56,8 @@ def lake_fixture(name, *kinds):
 
 any_lake = lake_fixture("any_lake", "sqlite", *SERVED_KINDS)
 served_lake = lake_fixture("served_lake", *SERVED_KINDS)
+# Hive 4 on Derby can deadlock within itself when two clients ask for locks at the same moment.
+contended_lake = lake_fixture("contended_lake", "sqlite", "postgresql", "rest", "hive2", "glue")
 sqlite_lake = lake_fixture("sqlite_lake", "sqlite")
 postgresql_lake = lake_fixture("postgresql_lake", "postgresql")
 rest_lake = lake_fixture("rest_lake", "rest")
