@@ -168,8 +168,14 @@ bool sn_decimal_from_bytes(sn_slice bytes, sn_int128 *out)
 /* Nanoseconds since 1970, which for distant dates need more than 64 bits. */
 static sn_int128 int96_nanos(const uint8_t *stored)
 {
-    int64_t day = (int32_t)sn_load_u32(stored + sizeof(int64_t));
-    return (sn_int128)(day - JULIAN_DAY_OF_1970) * NANOS_PER_DAY + (int64_t)sn_load_u64(stored);
+    const sn_int128 wrap_nanos = ((sn_int128)1 << 64) * 1000;
+    int32_t day = (int32_t)sn_load_u32(stored + sizeof(int64_t));
+    sn_int128 julian = (sn_int128)day * NANOS_PER_DAY + (int64_t)sn_load_u64(stored);
+    sn_int128 nanos = julian - (sn_int128)JULIAN_DAY_OF_1970 * NANOS_PER_DAY;
+    /* Spark moves to the Julian epoch in 64-bit microseconds, so its last 6,700 years wrap round.
+     */
+    bool wrapped = nanos < -wrap_nanos / 2 && julian >= -wrap_nanos / 2;
+    return wrapped ? nanos + wrap_nanos : nanos;
 }
 
 static bool load_integers(const sn_pq_leaf *from, bool is_unsigned, const void *values,

@@ -145,6 +145,21 @@ def test_int96_keeps_distant_dates(sinter, lake, duck):
     assert len(duck.table_rows("db.t", where="ts > '9000-01-01'")) == 6
 
 
+def test_int96_gives_back_the_extremes_that_spark_wrote(sinter, lake, spark):
+    micros = [2**63 - 1, 9 * 10**18, 0, -9 * 10**18]
+    values = ", ".join(f"({each})" for each in micros)
+    rows = spark.session.sql(f"SELECT timestamp_micros(col1) ts FROM VALUES {values}")
+    rows.coalesce(1).write.parquet(str(lake.directory / "spark"))
+    [path] = (lake.directory / "spark").glob("*.parquet")
+    assert pq.read_metadata(path).schema.column(0).physical_type == "INT96"
+    schema = pa.schema([("ts", pa.timestamp("us", "UTC"))])
+    register(create_mapped_table(lake, "db.t", schema), path)
+
+    [output] = rewrite_all(sinter, lake, "db.t")
+
+    assert pq.read_table(output)["ts"].cast(pa.int64()).to_pylist() == micros
+
+
 # For each column: the file's type, the table's, and the values.
 CONVERTIBLE = {
     "int8": (pa.int8(), pa.int32(), [-128, 127]),
