@@ -2,7 +2,9 @@
 
 #include "base/units.h"
 
-static void print_outcome(const sn_receipt *receipt, const char *name, const char *label,
+#include <inttypes.h>
+
+void sn_print_files_total(const sn_receipt *receipt, const char *name, const char *label,
                           const char *remark)
 {
     char files_key[32], bytes_key[32];
@@ -14,7 +16,7 @@ static void print_outcome(const sn_receipt *receipt, const char *name, const cha
                        sn_format_size(sn_json_int(receipt, bytes_key, 0)).text, remark);
 }
 
-void sn_print_cleanup(const sn_receipt *receipt)
+void sn_print_listed_files(const sn_receipt *receipt)
 {
     const json_t *files = json_object_get(receipt, "files");
     for (size_t i = 0; i < json_array_size(files); i++) {
@@ -26,15 +28,35 @@ void sn_print_cleanup(const sn_receipt *receipt)
     if (sn_json_int(receipt, "unlisted_files", 0) > 0)
         sn_print_field("", "and %s more; raise --memory-limit to see them",
                        sn_format_count(sn_json_int(receipt, "unlisted_files", 0)).text);
+}
+
+void sn_print_cleanup(const sn_receipt *receipt)
+{
+    const json_t *files = json_object_get(receipt, "files");
+    sn_print_listed_files(receipt);
 
     char until[64];
     snprintf(until, sizeof until, ", until %s", sn_json_string(receipt, "condemned_until", ""));
-    print_outcome(receipt, "listed", "listed", "");
-    print_outcome(receipt, "deleted", files ? "would delete" : "deleted", "");
-    print_outcome(receipt, "condemned", files ? "would condemn" : "condemned", until);
-    print_outcome(receipt, "waiting", "kept", ", still in their grace");
-    print_outcome(receipt, "external", "kept",
-                  ", outside the table's folders (see --include-external)");
-    print_outcome(receipt, "ambiguous", "kept", ", which may be live files under another spelling");
-    print_outcome(receipt, "undeleted", "not deleted", ", because the storage refused");
+    sn_print_files_total(receipt, "listed", "listed", "");
+    sn_print_files_total(receipt, "deleted", files ? "would delete" : "deleted", "");
+    sn_print_files_total(receipt, "condemned", files ? "would condemn" : "condemned", until);
+    sn_print_files_total(receipt, "waiting", "kept", ", still in their grace");
+    sn_print_files_total(receipt, "external", "kept",
+                         ", outside the table's folders (see --include-external)");
+    sn_print_files_total(receipt, "ambiguous", "kept",
+                         ", which may be live files under another spelling");
+    sn_print_files_total(receipt, "undeleted", "not deleted", ", because the storage refused");
+}
+
+void sn_print_reversal(const sn_receipt *receipt)
+{
+    bool dry_run = json_is_true(json_object_get(receipt, "dry_run"));
+    sn_print_listed_files(receipt);
+    if (json_object_get(receipt, "to_snapshot_id"))
+        sn_print_field("head", "%" PRId64 " -> %" PRId64,
+                       sn_json_int(receipt, "from_snapshot_id", 0),
+                       sn_json_int(receipt, "to_snapshot_id", 0));
+    sn_print_files_total(receipt, "restored", dry_run ? "would restore" : "restored", "");
+    sn_print_files_total(receipt, "dropped", dry_run ? "would drop" : "dropped", "");
+    sn_print_files_total(receipt, "spared", dry_run ? "would spare" : "spared", "");
 }

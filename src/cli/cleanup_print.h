@@ -1,4 +1,4 @@
-/* cli/cleanup_print.h: the figures that expiry and orphan removal share. */
+/* cli/cleanup_print.h: the figures of commands that remove files or bring them back. */
 #ifndef SN_CLI_CLEANUP_PRINT_H
 #define SN_CLI_CLEANUP_PRINT_H
 
@@ -11,5 +11,15 @@
     }
 
 void sn_print_cleanup(const sn_receipt *receipt);
+
+/* For rollback and undo. */
+void sn_print_reversal(const sn_receipt *receipt);
+
+/* The files that a dry run names. */
+void sn_print_listed_files(const sn_receipt *receipt);
+
+/* The figures NAME_files and NAME_bytes, unless there are no such files. */
+void sn_print_files_total(const sn_receipt *receipt, const char *name, const char *label,
+                          const char *remark);
 
 #endif

@@ -8,11 +8,16 @@ extern const sn_command sn_command_compact;
 extern const sn_command sn_command_connect;
 extern const sn_command sn_command_convert_deletes;
 extern const sn_command sn_command_demo;
+extern const sn_command sn_command_expire_data;
 extern const sn_command sn_command_expire_snapshots;
 extern const sn_command sn_command_pin;
 extern const sn_command sn_command_remove_orphans;
+extern const sn_command sn_command_rewrite_manifests;
 extern const sn_command sn_command_rewrite_position_deletes;
+extern const sn_command sn_command_rollback;
 extern const sn_command sn_command_runs;
+extern const sn_command sn_command_undo;
+extern const sn_command sn_command_verify;
 
 /* In the order of the help text. Ends with NULL. */
 extern const sn_command *const sn_commands[];

@@ -32,6 +32,7 @@ typedef struct partition_scopes {
 } partition_scopes;
 
 struct sn_delete_index {
+    const sn_live_files *files;
     const sn_live_file *const *deletes;
     size_t delete_count;
     sn_arena arena;
@@ -146,6 +147,7 @@ sn_delete_index *sn_delete_index_new(const sn_live_files *files, const sn_map *o
 {
     SN_ASSERT(files->deletes.count < UINT32_MAX);
     sn_delete_index *index = SN_NEW(sn_delete_index);
+    index->files = files;
     index->deletes = files->deletes.items;
     index->delete_count = files->deletes.count;
     index->arena.budget = index->namings.arena.budget = budget;
@@ -344,4 +346,11 @@ sn_position_load sn_delete_index_position_load(sn_delete_index *index, const sn_
         load.file_count += (int64_t)(scopes->position.count -
                                      first_from(&scopes->position, data->sequence_number));
     return load;
+}
+
+const char *sn_delete_index_doubt(sn_delete_index *index, const sn_live_file *data)
+{
+    if (sn_live_files_find(index->files, data->path, (sn_optional){0}, NULL) > 1)
+        return "it is in the table more than once";
+    return sn_delete_index_position_load(index, data).doubt;
 }

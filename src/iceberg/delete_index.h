@@ -63,4 +63,7 @@ void sn_delete_index_find_unused(sn_delete_index *index, const sn_live_file *con
 
 sn_position_load sn_delete_index_position_load(sn_delete_index *index, const sn_live_file *data);
 
+/* Why the table's readers may disagree about the rows of this live data file, or NULL. */
+const char *sn_delete_index_doubt(sn_delete_index *index, const sn_live_file *data);
+
 #endif

@@ -93,6 +93,18 @@ sn_live_cache_partition(sn_live_cache *cache, const sn_partition_spec *spec, con
     return partition;
 }
 
+int sn_live_partition_compare(const sn_live_partition *a, const sn_live_partition *b)
+{
+    if (a->spec_id != b->spec_id)
+        return a->spec_id < b->spec_id ? -1 : 1;
+    for (size_t i = 0; i < a->tuple_count; i++) {
+        int order = sn_value_compare(&a->tuple[i], &b->tuple[i]);
+        if (order)
+            return order;
+    }
+    return (a->index > b->index) - (a->index < b->index);
+}
+
 static uint32_t hash_file(const char *path, sn_optional content_offset)
 {
     return (uint32_t)sn_hash(sn_slice_str(path), (uint64_t)content_offset.value);

@@ -18,6 +18,9 @@ typedef struct sn_live_partition {
     size_t tuple_count;
 } sn_live_partition;
 
+/* A total order on the partitions of one cache: by spec, then by tuple. */
+int sn_live_partition_compare(const sn_live_partition *a, const sn_live_partition *b);
+
 /* What only delete files have. */
 typedef struct sn_live_delete {
     const char *target; /* The one data file that it can name; NULL if the manifest does not say. */

@@ -125,12 +125,29 @@ SN_MUST_USE sn_status sn_manifest_writer_add(sn_manifest_writer *writer, const s
 SN_MUST_USE sn_status sn_manifest_writer_keep(sn_manifest_writer *writer,
                                               const sn_manifest_entry *entry, sn_error *err);
 
+/*
+ * The same in two steps, so that entries can be reordered as plain bytes. The first appends the
+ * record to `out`, and threads may share the writer for it. The second takes a record from any
+ * writer of the same format version, spec and content, with the entry's file (which needs no
+ * metrics) and data sequence number.
+ */
+SN_MUST_USE sn_status sn_manifest_writer_encode_kept(const sn_manifest_writer *writer,
+                                                     const sn_manifest_entry *entry, sn_buffer *out,
+                                                     sn_error *err);
+SN_MUST_USE sn_status sn_manifest_writer_keep_encoded(sn_manifest_writer *writer, sn_slice record,
+                                                      const sn_data_file *file,
+                                                      int64_t sequence_number, sn_error *err);
+
 /* Writes a live entry that was read as DELETED by the writer's snapshot. */
 SN_MUST_USE sn_status sn_manifest_writer_delete(sn_manifest_writer *writer,
                                                 const sn_manifest_entry *entry, sn_error *err);
 
 /* About how large the file would be if it were finished now. */
 int64_t sn_manifest_writer_size_bytes(const sn_manifest_writer *writer);
+
+/* Exactly how large, at the price of ending the block being compressed. */
+SN_MUST_USE sn_status sn_manifest_writer_measure(sn_manifest_writer *writer, int64_t *size_bytes,
+                                                 sn_error *err);
 
 /* Stores the file, once, and describes what was written. `*out` lives in `arena`. */
 SN_MUST_USE sn_status sn_manifest_writer_finish(sn_manifest_writer *writer, sn_storage *storage,

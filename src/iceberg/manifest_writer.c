@@ -181,9 +181,9 @@ static void write_lists(sn_avro_encoder *out, int format_version, const sn_data_
     }
 }
 
-static void write_data_file(sn_manifest_writer *writer, const sn_data_file *file)
+static void write_data_file(const sn_manifest_writer *writer, const sn_data_file *file,
+                            sn_avro_encoder *out)
 {
-    sn_avro_encoder *out = &writer->avro.record;
     int version = writer->format_version;
     if (version > 1)
         sn_avro_write_long(out, file->content);
@@ -235,8 +235,8 @@ static void widen_range(field_range *range, const sn_value *value)
     }
 }
 
-static sn_status write_entry(sn_manifest_writer *writer, const sn_manifest_entry *entry,
-                             sn_error *err)
+static sn_status encode_entry(const sn_manifest_writer *writer, const sn_manifest_entry *entry,
+                              sn_avro_encoder *out, sn_error *err)
 {
     const sn_data_file *file = &entry->file;
     bool is_live = entry->status != SN_ENTRY_DELETED;
@@ -249,24 +249,36 @@ static sn_status write_entry(sn_manifest_writer *writer, const sn_manifest_entry
     if (entry->status != SN_ENTRY_ADDED && !has_sequence_number)
         return sn_fail(err, SN_INVALID, "%s has not been committed yet", file->path);
 
-    sn_manifest_file *facts = &writer->facts;
-    SN_TRY(sn_manifest_count_entry(facts, entry->status, file, err));
-    if (is_live && has_sequence_number &&
-        (facts->min_sequence_number == SN_SEQUENCE_INHERIT ||
-         entry->sequence_number < facts->min_sequence_number))
-        facts->min_sequence_number = entry->sequence_number;
-    for (size_t i = 0; i < file->partition_count; i++)
-        widen_range(&writer->ranges[i], &file->partition[i]);
-
-    sn_avro_encoder *out = &writer->avro.record;
     sn_avro_write_long(out, entry->status);
     sn_manifest_write_optional(out, sn_some(entry->snapshot_id));
     if (writer->format_version > 1) {
         sn_manifest_write_optional(out, (sn_optional){has_sequence_number, entry->sequence_number});
         sn_manifest_write_optional(out, entry->file_sequence_number);
     }
-    write_data_file(writer, file);
+    write_data_file(writer, file, out);
+    return sn_avro_encoder_status(out, err);
+}
+
+/* Adds the record just written to what the manifest list will say. */
+static sn_status end_entry(sn_manifest_writer *writer, sn_entry_status status,
+                           int64_t sequence_number, const sn_data_file *file, sn_error *err)
+{
+    sn_manifest_file *facts = &writer->facts;
+    SN_TRY(sn_manifest_count_entry(facts, status, file, err));
+    if (status != SN_ENTRY_DELETED && sequence_number != SN_SEQUENCE_INHERIT &&
+        (facts->min_sequence_number == SN_SEQUENCE_INHERIT ||
+         sequence_number < facts->min_sequence_number))
+        facts->min_sequence_number = sequence_number;
+    for (size_t i = 0; i < file->partition_count; i++)
+        widen_range(&writer->ranges[i], &file->partition[i]);
     return sn_avro_writer_end_record(&writer->avro, err);
+}
+
+static sn_status write_entry(sn_manifest_writer *writer, const sn_manifest_entry *entry,
+                             sn_error *err)
+{
+    SN_TRY(encode_entry(writer, entry, &writer->avro.record, err));
+    return end_entry(writer, entry->status, entry->sequence_number, &entry->file, err);
 }
 
 sn_status sn_manifest_writer_add(sn_manifest_writer *writer, const sn_data_file *file,
@@ -281,13 +293,38 @@ sn_status sn_manifest_writer_add(sn_manifest_writer *writer, const sn_data_file 
     return write_entry(writer, &added, err);
 }
 
-sn_status sn_manifest_writer_keep(sn_manifest_writer *writer, const sn_manifest_entry *entry,
-                                  sn_error *err)
+static sn_manifest_entry as_existing(const sn_manifest_entry *entry)
 {
     SN_ASSERT(entry->status != SN_ENTRY_DELETED);
     sn_manifest_entry kept = *entry;
     kept.status = SN_ENTRY_EXISTING;
+    return kept;
+}
+
+sn_status sn_manifest_writer_keep(sn_manifest_writer *writer, const sn_manifest_entry *entry,
+                                  sn_error *err)
+{
+    sn_manifest_entry kept = as_existing(entry);
     return write_entry(writer, &kept, err);
+}
+
+sn_status sn_manifest_writer_encode_kept(const sn_manifest_writer *writer,
+                                         const sn_manifest_entry *entry, sn_buffer *out,
+                                         sn_error *err)
+{
+    sn_manifest_entry kept = as_existing(entry);
+    sn_avro_encoder encoder = {.bytes = *out};
+    sn_status status = encode_entry(writer, &kept, &encoder, err);
+    *out = encoder.bytes;
+    return status;
+}
+
+sn_status sn_manifest_writer_keep_encoded(sn_manifest_writer *writer, sn_slice record,
+                                          const sn_data_file *file, int64_t sequence_number,
+                                          sn_error *err)
+{
+    sn_avro_write_fixed(&writer->avro.record, record);
+    return end_entry(writer, SN_ENTRY_EXISTING, sequence_number, file, err);
 }
 
 sn_status sn_manifest_writer_delete(sn_manifest_writer *writer, const sn_manifest_entry *entry,
@@ -302,6 +339,14 @@ sn_status sn_manifest_writer_delete(sn_manifest_writer *writer, const sn_manifes
 int64_t sn_manifest_writer_size_bytes(const sn_manifest_writer *writer)
 {
     return (int64_t)sn_avro_writer_size_bytes(&writer->avro);
+}
+
+sn_status sn_manifest_writer_measure(sn_manifest_writer *writer, int64_t *size_bytes, sn_error *err)
+{
+    sn_slice bytes;
+    SN_TRY(sn_avro_writer_finish(&writer->avro, &bytes, err));
+    *size_bytes = (int64_t)bytes.size;
+    return SN_OK;
 }
 
 static sn_slice encode_bound(sn_arena *arena, const sn_type *type, const sn_value *value)

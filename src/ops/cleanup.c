@@ -9,7 +9,6 @@
 
 #define BATCH_FILES 5000
 #define MAX_NAMED_TWINS 5
-#define LISTED_FILE_BYTES 1024 /* What one file of a dry run's list takes as JSON values. */
 
 void sn_table_folders(const sn_metadata *metadata, sn_strings *out)
 {
@@ -109,7 +108,6 @@ typedef struct finisher {
     sn_sentence sentence;
     tally outcomes[OUTCOME_COUNT];
     tally kinds[SN_FILE_KIND_COUNT]; /* Of the deleted and the condemned. */
-    size_t list_room;
     sn_arena arena;
     file_list to_condemn;
     file_list to_release;
@@ -123,18 +121,11 @@ static void count(finisher *self, outcome result, const sn_ledger_file *file)
         return;
     self->kinds[file->kind].file_count++;
     self->kinds[file->kind].size_bytes += file->size_bytes;
-    if (!self->op->dry_run) {
+    if (self->op->dry_run)
+        sn_op_list_file(self->op, result == DELETED ? "delete" : "condemn", file->kind, file->path,
+                        file->size_bytes);
+    else
         sn_log(self->op->env, SN_LOG_DEBUG, "%s %s", outcome_names[result], file->path);
-    } else if (self->list_room == 0) {
-        sn_json_add_int(self->op->receipt, "unlisted_files", 1);
-    } else {
-        self->list_room--;
-        json_array_append_new(sn_json_ensure_array(self->op->receipt, "files"),
-                              json_pack("{so sI ss ss}", "path", sn_json_text(file->path),
-                                        "size_bytes", (json_int_t)file->size_bytes, "kind",
-                                        sn_file_kind_name(file->kind), "action",
-                                        result == DELETED ? "delete" : "condemn"));
-    }
 }
 
 static sn_status store_records(finisher *self, sn_error *err)
@@ -259,7 +250,6 @@ sn_status sn_cleanup_finish(sn_cleanup *cleanup, sn_error *err)
         .op = op,
         .sentence = {cleanup->operation, sn_json_string(op->receipt, "run", ""),
                      cleanup->now_ms + SN_MIN(cleanup->grace_ms, INT64_MAX - cleanup->now_ms)},
-        .list_room = sn_budget_available(op->env->budget) / 2 / LISTED_FILE_BYTES,
         .arena.budget = op->env->budget,
     };
     sn_sweep_judge judge = {decide, settle, &self};

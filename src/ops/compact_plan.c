@@ -125,7 +125,7 @@ static void close_bin(planner *self, bin *full)
 
 static bool is_in_doubt(planner *self, const sn_live_file *file)
 {
-    const char *doubt = sn_head_doubt(&self->job->head, file);
+    const char *doubt = sn_delete_index_doubt(self->job->head.index, file);
     const sn_live_file *first;
     if (!doubt)
         return false;

@@ -9,7 +9,7 @@ sn_status sn_file_view_take(sn_file_view *view, sn_head *head, const sn_live_fil
         const sn_live_file *file = sn_live_files_same(head->files, data->items[i]);
         if (!file)
             return sn_fail(err, SN_CONFLICT, "another writer removed %s", data->items[i]->path);
-        const char *doubt = sn_head_doubt(head, file);
+        const char *doubt = sn_delete_index_doubt(head->index, file);
         if (doubt)
             return sn_fail(err, SN_UNSUPPORTED, "%s is left alone: %s", file->path, doubt);
         SN_VEC_PUSH(&view->data, file);

@@ -128,16 +128,8 @@ typedef struct aged_file {
 static int compare_by_partition_and_age(const void *a, const void *b)
 {
     const aged_file *left = a, *right = b;
-    const sn_live_partition *in_left = left->file->partition, *in_right = right->file->partition;
-    if (in_left->spec_id != in_right->spec_id)
-        return in_left->spec_id < in_right->spec_id ? -1 : 1;
-    for (size_t i = 0; in_left != in_right && i < in_left->tuple_count; i++) {
-        int order = sn_value_compare(&in_left->tuple[i], &in_right->tuple[i]);
-        if (order)
-            return order;
-    }
-    if (in_left != in_right)
-        return in_left->index < in_right->index ? -1 : 1;
+    if (left->file->partition != right->file->partition)
+        return sn_live_partition_compare(left->file->partition, right->file->partition);
     if (left->file->sequence_number != right->file->sequence_number)
         return left->file->sequence_number < right->file->sequence_number ? -1 : 1;
     return (left->place > right->place) - (left->place < right->place);
@@ -166,13 +158,6 @@ void sn_partition_files_clear(sn_partition_files *partitions)
     for (size_t i = 0; i < partitions->count; i++)
         SN_VEC_CLEAR(&partitions->items[i]);
     SN_VEC_CLEAR(partitions);
-}
-
-const char *sn_head_doubt(sn_head *head, const sn_live_file *data)
-{
-    if (sn_live_files_find(head->files, data->path, (sn_optional){0}, NULL) > 1)
-        return "it is in the table more than once";
-    return sn_delete_index_position_load(head->index, data).doubt;
 }
 
 static sn_status check_formats(const sn_live_file_list *files, sn_error *err)

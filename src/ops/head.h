@@ -42,9 +42,6 @@ typedef SN_VEC(sn_live_file_list) sn_partition_files;
 void sn_head_list_partitions(const sn_head *head, sn_partition_files *out);
 void sn_partition_files_clear(sn_partition_files *partitions);
 
-/* Why the table's readers may disagree about the rows of this data file, or NULL. */
-const char *sn_head_doubt(sn_head *head, const sn_live_file *data);
-
 /* SN_UNSUPPORTED if we cannot read one of the files, or a delete that applies to one. */
 SN_MUST_USE sn_status sn_head_check_readable(sn_head *head, const sn_live_file_list *data,
                                              sn_error *err);

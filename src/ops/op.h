@@ -3,6 +3,7 @@
 #define SN_OPS_OP_H
 
 #include "base/env.h"
+#include "iceberg/ledger.h"
 #include "ops/receipt.h"
 
 /*
@@ -23,5 +24,9 @@ typedef struct sn_op {
 
 /* Identifies the catalog in the state store. The caller frees it. */
 char *sn_op_source(const sn_op *op);
+
+/* Adds to a dry run's "files", or to the count "unlisted_files" once memory allows no more. */
+void sn_op_list_file(const sn_op *op, const char *action, sn_file_kind kind, const char *path,
+                     int64_t size_bytes);
 
 #endif

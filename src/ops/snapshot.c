@@ -34,20 +34,26 @@ sn_status sn_branch_open(sn_branch *branch, sn_session *session, const char *nam
     return sn_branch_follow(branch, err);
 }
 
+sn_status sn_branch_head(const sn_metadata *metadata, const char *name, const sn_snapshot **out,
+                         sn_error *err)
+{
+    const sn_ref *ref = sn_metadata_ref(metadata, name);
+    if (ref && ref->is_tag)
+        return sn_fail(err, SN_INVALID, "\"%s\" is a tag, and only a branch can be changed", name);
+    if (!ref && strcmp(name, SN_MAIN_BRANCH) != 0)
+        return sn_fail(err, SN_INVALID, "the table has no branch \"%s\"", name);
+    *out = ref ? sn_metadata_snapshot(metadata, ref->snapshot_id) : NULL;
+    return SN_OK;
+}
+
 sn_status sn_branch_follow(sn_branch *branch, sn_error *err)
 {
     const sn_table *table = branch->session->table;
-    const sn_ref *ref = sn_metadata_ref(table->metadata, branch->name);
-    if (ref && ref->is_tag)
-        return sn_fail(err, SN_INVALID, "\"%s\" is a tag, and only a branch can be changed",
-                       branch->name);
-    if (!ref && strcmp(branch->name, SN_MAIN_BRANCH) != 0)
-        return sn_fail(err, SN_INVALID, "the table has no branch \"%s\"", branch->name);
-
-    int64_t head_id = ref ? ref->snapshot_id : SN_NO_SNAPSHOT;
+    const sn_snapshot *head;
+    SN_TRY(sn_branch_head(table->metadata, branch->name, &head, err));
+    int64_t head_id = head ? head->id : SN_NO_SNAPSHOT;
     if (!branch->files || branch->files->snapshot_id != head_id) {
         sn_live_files *files;
-        const sn_snapshot *head = ref ? sn_metadata_snapshot(table->metadata, head_id) : NULL;
         SN_TRY(
             sn_live_files_load(branch->cache, table->metadata, table->storage, head, &files, err));
         sn_live_files_free(branch->files);

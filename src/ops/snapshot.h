@@ -5,6 +5,9 @@
 #include "iceberg/live_files.h"
 #include "ops/commit.h"
 
+/* The key under which a snapshot's summary names the run that made it. */
+#define SN_SUMMARY_RUN "sinter.run"
+
 /* Callers may read the members. One thread at a time. */
 typedef struct sn_branch {
     sn_session *session;
@@ -21,6 +24,10 @@ typedef struct sn_branch {
  */
 SN_MUST_USE sn_status sn_branch_open(sn_branch *branch, sn_session *session, const char *name,
                                      sn_error *err);
+
+/* NULL for an empty main. SN_INVALID for a tag, or any other name that the table lacks. */
+SN_MUST_USE sn_status sn_branch_head(const sn_metadata *metadata, const char *name,
+                                     const sn_snapshot **out, sn_error *err);
 
 /* Brings `files` in line with the session's table, reading only manifests that are new. */
 SN_MUST_USE sn_status sn_branch_follow(sn_branch *branch, sn_error *err);
@@ -46,6 +53,8 @@ typedef struct sn_snapshot_edit {
      * The caller writes those, and abandons them if need be. No file of theirs may be removed. */
     SN_VEC(size_t) old_manifests;
     SN_VEC(sn_manifest_file) new_manifests;
+
+    bool restores_files; /* A "replace" may then add more rows than it removes: deleted ones. */
 
     json_t *summary; /* Given empty, for strings to add to the standard ones. */
 } sn_snapshot_edit;
