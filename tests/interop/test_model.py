@@ -14,9 +14,11 @@ import pytest
 from support.history import History
 from support.lake import local_path
 from support.rows import assert_same_rows
+from support.upkeep_history import UpkeepHistory
 
 HISTORY_COUNT = int(os.environ.get("SINTER_HISTORIES", "400"))
 SPARK_HISTORY_COUNT = int(os.environ.get("SINTER_SPARK_HISTORIES", "100"))
+UPKEEP_HISTORY_COUNT = int(os.environ.get("SINTER_UPKEEP_HISTORIES", "60"))
 TABLES_PER_QUERY = 20
 
 
@@ -26,9 +28,9 @@ def histories(lake, hooked):
     first_seed = int(os.environ.get("SINTER_SEED", random.SystemRandom().randrange(10**9)))
     print(f"SINTER_SEED={first_seed}")
 
-    def run(count, tally):
+    def run(count, tally, kind=History):
         for seed in range(first_seed, first_seed + count):
-            history = History(lake, hooked, seed, tally)
+            history = kind(lake, hooked, seed, tally)
             try:
                 history.run()
             except Exception as error:
@@ -47,6 +49,16 @@ def test_no_history_loses_changes_or_brings_back_a_row(histories):
     if HISTORY_COUNT >= 400:
         reached = ["translated_deletes", "converted_deletes", "replanned_groups", "deferred groups"]
         assert all(tally[each] for each in reached), "the histories miss a kind of conflict"
+
+
+def test_no_undo_or_upkeep_loses_changes_or_brings_back_a_row(histories):
+    tally = Counter()
+    for history in histories(UPKEEP_HISTORY_COUNT, tally, UpkeepHistory):
+        shutil.rmtree(local_path(history.table.location))
+    print(f"{UPKEEP_HISTORY_COUNT} histories: {json.dumps(tally, indent=2, sort_keys=True)}")
+    if UPKEEP_HISTORY_COUNT >= 60:
+        reached = ["undo: copy", "undo: rollback", "undo: failed", "rewrite-manifests: done"]
+        assert all(tally[each] for each in reached), "the histories miss an outcome"
 
 
 def _query(history):

@@ -70,6 +70,12 @@ class File:
     def is_vector(self):
         return self.record["file_format"].upper() == "PUFFIN"
 
+    @property
+    def facts(self):
+        """The record without what a format version adds or leaves out by default."""
+        record = self.record | {"content": self.content, "block_size_in_bytes": None}
+        return {name: value for name, value in record.items() if value is not None}
+
     def replace(self, **changes):
         """A copy with other members, or other fields in its record."""
         own = {name: changes.pop(name) for name in list(changes) if name in vars(self)}
