@@ -13,13 +13,14 @@
 
 #include <inttypes.h>
 
-/* Each pass after the first merges the undersized files that several groups left in a partition. */
+/* Passes after the first do what a second run would otherwise find left to do. */
 #define MAX_PASSES 4
 
 typedef struct compaction {
     sn_compact_rules rules;
     bool verify_full;
     sn_map written_partitions; /* By the pass at hand. */
+    bool leaves_work;          /* That pass may have made files that are worth rewriting. */
 } compaction;
 
 static bool is_missized(const sn_compact_rules *rules, int64_t size_bytes)
@@ -241,10 +242,23 @@ static void add_figures(sn_receipt *receipt, bool dry_run, const sn_group *group
     sn_json_add_int(steps, "recoded_bytes", from->data.step_bytes.recoded);
 }
 
+/* The size of an output is estimated while it is written, so it can miss. */
+static bool misses_sizes(const sn_compact_rules *rules, const sn_task_result *result)
+{
+    size_t undersized_count = 0;
+    for (size_t i = 0; i < result->outputs.count; i++) {
+        if (result->outputs.items[i].size_bytes > rules->max_bytes)
+            return true;
+        undersized_count += result->outputs.items[i].size_bytes < rules->min_bytes;
+    }
+    return undersized_count > 1;
+}
+
 static void account_group(sn_job *job, const sn_group *group)
 {
     compaction *self = job->context;
     add_figures(job->op->receipt, job->op->dry_run, group);
+    self->leaves_work |= misses_sizes(&self->rules, &group->data);
     if (job->op->dry_run)
         sn_json_add_int(job->op->receipt, "estimated_data_files",
                         sn_compact_expected_files(&self->rules, group->size_bytes));
@@ -265,18 +279,17 @@ static const sn_job_kind data_rewrite = {
 
 static sn_status run_passes(sn_job *job, compaction *self, sn_error *err)
 {
-    bool leaves_pieces;
-    SN_TRY(sn_compact_plan(job, &self->rules, NULL, &leaves_pieces, err));
+    SN_TRY(sn_compact_plan(job, &self->rules, NULL, &self->leaves_work, err));
     SN_TRY(sn_job_run(job, err));
 
     sn_compact_rules rules = self->rules;
     rules.rewrite_all = rules.migrate_spec = false;
-    for (int pass = 1; pass < MAX_PASSES && leaves_pieces && !rules.only_deletes &&
+    for (int pass = 1; pass < MAX_PASSES && self->leaves_work && !rules.only_deletes &&
                        self->written_partitions.count && !job->has_shortfalls;
          pass++) {
         SN_TRY(sn_session_refresh(&job->head.session, err));
         SN_TRY(sn_head_follow(&job->head, &self->written_partitions, err));
-        SN_TRY(sn_compact_plan(job, &rules, &self->written_partitions, &leaves_pieces, err));
+        SN_TRY(sn_compact_plan(job, &rules, &self->written_partitions, &self->leaves_work, err));
         sn_map_clear(&self->written_partitions);
         if (job->queue.count)
             SN_TRY(sn_job_run(job, err));

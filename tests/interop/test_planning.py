@@ -98,6 +98,17 @@ def test_partition_with_another_format_is_skipped_with_that_reason(
     assert set(table.serials()) >= set(without(50, 1, 2))
 
 
+@pytest.mark.parametrize("target_bytes", range(1100, 2000, 200))
+def test_second_run_finds_nothing_even_if_footers_dwarf_the_rows(compact, lake, target_bytes):
+    table = LeanTable(lake, "t", version=3)
+    for start in range(0, 15, 3):
+        table.append(make_rows(range(start, start + 3)))
+    table.delete_keys([0])
+    flags = ["--target-file-size", target_bytes]
+    assert compact(*flags)["status"] == "done"
+    assert compact(*flags)["status"] == "nothing-to-do"
+
+
 def test_partition_with_more_files_than_memory_allows_ends_in_one_file(compact, lake):
     table = LeanTable(lake, "t")
     table.commit("append", [f for n in range(1500) for f in table.data_files(make_rows([n]))])
