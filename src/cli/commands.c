@@ -8,6 +8,7 @@ const sn_command *const sn_commands[] = {
     &sn_command_convert_deletes,
     &sn_command_rewrite_position_deletes,
     &sn_command_rewrite_manifests,
+    &sn_command_compute_stats,
     &sn_command_expire_snapshots,
     &sn_command_remove_orphans,
     &sn_command_expire_data,

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 
 extern const sn_command sn_command_compact;
+extern const sn_command sn_command_compute_stats;
 extern const sn_command sn_command_connect;
 extern const sn_command sn_command_convert_deletes;
 extern const sn_command sn_command_demo;

@@ -193,7 +193,7 @@ done:
     return status;
 }
 
-static json_t *blob_to_json(const sn_puffin_blob *blob)
+json_t *sn_puffin_blob_identity(const sn_puffin_blob *blob)
 {
     json_t *json = json_object();
     sn_json_set_text(json, "type", blob->type);
@@ -202,6 +202,12 @@ static json_t *blob_to_json(const sn_puffin_blob *blob)
         json_array_append_new(fields, json_integer(blob->field_ids[i]));
     sn_json_set_int(json, "snapshot-id", blob->snapshot_id);
     sn_json_set_int(json, "sequence-number", blob->sequence_number);
+    return json;
+}
+
+static json_t *blob_to_json(const sn_puffin_blob *blob)
+{
+    json_t *json = sn_puffin_blob_identity(blob);
     sn_json_set_int(json, "offset", blob->offset);
     sn_json_set_int(json, "length", blob->size_bytes);
     if (blob->codec)

@@ -17,6 +17,9 @@ typedef struct sn_puffin_blob {
     const json_t *properties; /* An object of strings, or NULL. */
 } sn_puffin_blob;
 
+/* Its type, fields and snapshot, as both a footer and table metadata give them. A new reference. */
+json_t *sn_puffin_blob_identity(const sn_puffin_blob *blob);
+
 typedef struct sn_puffin_footer {
     const sn_puffin_blob *blobs;
     size_t blob_count;

@@ -323,6 +323,7 @@ static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
     if (state->converts) { /* M3 */
         sequence_number = SN_SEQUENCE_INHERIT;
         edit->snapshot->operation = "delete";
+        edit->snapshot->keeps_rows = true;
     }
     for (size_t i = 0; i < group->deletes.outputs.count; i++)
         SN_VEC_PUSH(&edit->snapshot->added,

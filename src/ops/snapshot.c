@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "iceberg/location.h"
 #include "iceberg/update.h"
+#include "ops/stats_carry.h"
 #include "ops/summary.h"
 
 #include <inttypes.h>
@@ -20,7 +21,9 @@ typedef struct producer {
     sn_uuid name;
     int attempt_count;
     sn_manifest_set *manifests;
-    char *list_path; /* The last attempt's, if it got that far. */
+    char *list_path;       /* The last attempt's, if it got that far. */
+    char *statistics_path; /* Likewise, if it carried sketches over. */
+    bool omits_statistics;
     sn_totals after;
 } producer;
 
@@ -110,12 +113,15 @@ static sn_status check_clock(sn_branch *branch, const char *path, int64_t now_ms
     return SN_OK;
 }
 
-static void abandon_list(producer *self)
+static void abandon_attempt(producer *self)
 {
     if (self->list_path)
         sn_session_abandon(self->branch->session, self->list_path);
+    if (self->statistics_path)
+        sn_session_abandon(self->branch->session, self->statistics_path);
     free(self->list_path);
-    self->list_path = NULL;
+    free(self->statistics_path);
+    self->list_path = self->statistics_path = NULL;
 }
 
 static void describe_change(const producer *self, const sn_metadata *metadata,
@@ -161,6 +167,8 @@ static sn_status write_snapshot(producer *self, const sn_table *table, const sn_
     SN_TRY(sn_manifest_list_write(metadata, &snapshot, &list, table->storage, env->budget, err));
     SN_TRY(check_clock(self->branch, self->list_path, now_ms, err));
     describe_change(self, metadata, &snapshot, change);
+    if ((edit->keeps_rows || strcmp(edit->operation, "replace") == 0) && !self->omits_statistics)
+        self->statistics_path = sn_stats_carry(self->branch->session, &snapshot, change);
     return SN_OK;
 }
 
@@ -168,7 +176,7 @@ static sn_status build_snapshot(void *context, const sn_table *table, sn_change 
                                 sn_error *err)
 {
     producer *self = context;
-    abandon_list(self);
+    abandon_attempt(self);
     SN_TRY(sn_branch_follow(self->branch, err));
 
     sn_snapshot_edit edit = {.snapshot_id = self->snapshot_id, .summary = json_object()};
@@ -190,6 +198,19 @@ static bool snapshot_landed(void *context, const sn_table *table)
     return sn_metadata_snapshot(table->metadata, self->snapshot_id) != NULL;
 }
 
+/* A catalog may allow snapshots but not statistics, and the rewrite matters more. */
+static sn_status commit_snapshot(producer *self, bool *committed, sn_error *err)
+{
+    sn_session *session = self->branch->session;
+    sn_change_source source = {build_snapshot, snapshot_landed, self};
+    sn_status status = sn_commit(session, &source, committed, err);
+    if (!self->statistics_path || (status != SN_DENIED && status != SN_UNSUPPORTED))
+        return status;
+    sn_receipt_warn(session->op->receipt, "the statistics were not carried over: %s", err->message);
+    self->omits_statistics = true;
+    return sn_commit(session, &source, committed, err);
+}
+
 sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor, void *context,
                              bool *committed, sn_error *err)
 {
@@ -201,20 +222,22 @@ sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor, void 
         .name = sn_uuid_random(),
     };
     self.manifests = sn_manifest_set_new(branch, self.name.text);
-    sn_change_source source = {build_snapshot, snapshot_landed, &self};
-    sn_status status = sn_commit(branch->session, &source, committed, err);
+    sn_status status = commit_snapshot(&self, committed, err);
 
     sn_receipt *receipt = branch->session->op->receipt;
+    if (*committed && self.statistics_path)
+        json_object_set_new(receipt, "carried_statistics", json_true());
     if (*committed) {
         branch->totals = self.after;
         sn_receipt_add_snapshot(receipt, self.snapshot_id);
     } else if (status == SN_COMMIT_UNKNOWN) {
         sn_json_set_int(receipt, "unconfirmed_snapshot_id", self.snapshot_id);
     } else {
-        abandon_list(&self); /* S2 */
+        abandon_attempt(&self); /* S2 */
     }
     sn_manifest_set_free(self.manifests, *committed || status == SN_COMMIT_UNKNOWN);
     free(self.list_path);
+    free(self.statistics_path);
     return status;
 }
 

@@ -46,6 +46,7 @@ typedef struct sn_added_file {
 typedef struct sn_snapshot_edit {
     int64_t snapshot_id;       /* Given, and the same on every attempt. */
     const char *operation;     /* "append", "replace", "overwrite" or "delete". */
+    bool keeps_rows;           /* It changes no row, although it is not a "replace". */
     sn_live_file_list removed; /* Data and delete files of `branch->files`, each once. */
     SN_VEC(sn_added_file) added;
 
@@ -70,7 +71,7 @@ typedef sn_status (*sn_snapshot_editor)(void *context, sn_branch *branch, sn_sna
  * Commits the edit with sn_commit, whose outcomes it shares, and notes the snapshot in the receipt.
  * It writes manifests once and reuses them on later attempts while they still fit. The files in
  * `added` stay the caller's to abandon. The commit also requires the current schema and default
- * spec that the editor saw.
+ * spec that the editor saw. A snapshot that changes no row gets its parent's sketches.
  */
 SN_MUST_USE sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor,
                                          void *context, bool *committed, sn_error *err);

@@ -40,6 +40,7 @@ struct sn_projection_reader {
     sn_bound_reader **columns;
     sn_pq_batch *pending; /* Read but not yet visited: columns' pages end at different rows. */
     sn_pq_batch *visited;
+    bool starts_row_group;
     sn_buffer whole_file;
     sn_arena footer_arena;
 };
@@ -112,6 +113,7 @@ static sn_status scan_row_group(sn_projection_reader *reader, const sn_bound_fil
     for (int64_t row = 0; row < group->row_count; row += (int64_t)reader->visited[0].row_count) {
         SN_TRY(sn_env_poll(reader->env, err));
         SN_TRY(next_rows(reader, err));
+        reader->starts_row_group = row == 0;
         SN_TRY(visit(context, group->first_row + row, reader->visited, err));
     }
     return SN_OK;
@@ -167,6 +169,11 @@ done:
     return sn_context(err, status, "reading %s file %s",
                       origin.file->content == SN_CONTENT_DATA ? "data" : "delete",
                       origin.file->path);
+}
+
+bool sn_projection_starts_row_group(const sn_projection_reader *reader)
+{
+    return reader->starts_row_group;
 }
 
 size_t sn_projection_threads(const sn_env *env, sn_storage *storage, const char *path,

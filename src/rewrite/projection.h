@@ -40,6 +40,9 @@ void sn_projection_reader_free(sn_projection_reader *reader);
 SN_MUST_USE sn_status sn_projection_scan(sn_projection_reader *reader, sn_file_origin origin,
                                          sn_rows_fn visit, void *context, sn_error *err);
 
+/* Whether the rows being visited are a row group's first, so that the dictionaries are new. */
+bool sn_projection_starts_row_group(const sn_projection_reader *reader);
+
 /* How many threads should scan files like this one, given `memory_bytes` for their buffers. */
 size_t sn_projection_threads(const sn_env *env, sn_storage *storage, const char *path,
                              size_t memory_bytes);

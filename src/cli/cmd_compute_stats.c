@@ -1,0 +1,112 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/rewrite_flags.h"
+#include "iceberg/transform.h"
+#include "ops/stats.h"
+
+#define MAX_PRINTED_BOUND_CHARACTERS 32
+
+static const sn_flag flags[] = {
+    {"columns", SN_FLAG_LIST, "A,B", "only these (default: every top-level primitive column)", 0},
+    {"branch", SN_FLAG_TEXT, "NAME", "the branch whose head to describe (default: main)", 0},
+    {"recompute", SN_FLAG_SWITCH, NULL, "read every file, even if statistics are stored", 0},
+    SN_COMMIT_TIMEOUT_FLAG,
+    {0},
+};
+
+static void split_names(const char *list, sn_strings *out)
+{
+    do {
+        list += strspn(list, " ");
+        size_t length = strcspn(list, ","), trimmed = length;
+        while (trimmed && list[trimmed - 1] == ' ')
+            trimmed--;
+        SN_VEC_PUSH(out, sn_strndup(list, trimmed));
+        list += length;
+    } while (*list++);
+}
+
+static sn_status compute(const sn_op *op, const sn_args *args, sn_error *err)
+{
+    sn_stats_options options = {
+        .branch = sn_args_text(args, "branch"),
+        .recompute = sn_args_has(args, "recompute"),
+        .commit_timeout_ms = sn_args_number(args, "commit-timeout", 0),
+    };
+    for (size_t i = 0; sn_args_item(args, "columns", i); i++)
+        split_names(sn_args_item(args, "columns", i), &options.columns);
+    sn_status status = sn_compute_stats(op, &options, err);
+    sn_strings_clear(&options.columns);
+    return status;
+}
+
+static void add_bound(sn_grid *grid, const json_t *column, const char *key)
+{
+    const char *text = sn_json_string(column, key, "-");
+    sn_slice shown = sn_truncate_string(sn_slice_str(text), MAX_PRINTED_BOUND_CHARACTERS);
+    sn_grid_add(grid, "%.*s%s", (int)shown.size, text, text[shown.size] ? "..." : "");
+}
+
+static void print_columns(const json_t *columns)
+{
+    static const char *const headings[] = {"column", "distinct", "nulls", "min", "max"};
+    sn_grid grid = {.column_count = SN_COUNT_OF(headings)};
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *column = json_array_get(columns, i);
+        const char *basis = sn_json_string(column, "distinct_count_basis", NULL);
+        if (!basis)
+            continue;
+        while (grid.cells.count < grid.column_count)
+            sn_grid_add(&grid, "%s", headings[grid.cells.count]);
+        sn_grid_add(&grid, "%s", sn_json_string(column, "name", ""));
+        sn_grid_add(&grid, "%s (%s)",
+                    sn_format_count(sn_json_int(column, "distinct_count", 0)).text, basis);
+        sn_grid_add(&grid, "%.4g%%",
+                    100 * json_number_value(json_object_get(column, "null_share")));
+        add_bound(&grid, column, "min");
+        add_bound(&grid, column, "max");
+    }
+    sn_grid_print(&grid, "  ");
+}
+
+static void print_file(const char *label, const json_t *file)
+{
+    if (file)
+        sn_print_field(label, "%s (%s)", sn_json_string(file, "path", ""),
+                       sn_format_size(sn_json_int(file, "size_bytes", 0)).text);
+}
+
+static void print(const sn_receipt *receipt)
+{
+    const char *verb = json_is_true(json_object_get(receipt, "dry_run")) ? "would read" : "read";
+    const json_t *files = json_object_get(receipt, "files");
+    for (size_t i = 0; i < json_array_size(files); i++)
+        print_file("file", json_array_get(files, i));
+    if (json_object_get(receipt, "unlisted_files"))
+        sn_print_field("file", "and %s more",
+                       sn_format_count(sn_json_int(receipt, "unlisted_files", 0)).text);
+    if (sn_json_int(receipt, "scanned_files", 0))
+        sn_print_field(verb, "%s of the data files, %s",
+                       sn_format_count(sn_json_int(receipt, "scanned_files", 0)).text,
+                       sn_format_size(sn_json_int(receipt, "scanned_bytes", 0)).text);
+    if (sn_json_int(receipt, "scanned_manifests", 0))
+        sn_print_field(verb, "%s of the manifests, for partition statistics",
+                       sn_format_count(sn_json_int(receipt, "scanned_manifests", 0)).text);
+    print_file("wrote", json_object_get(receipt, "statistics_file"));
+    print_file("wrote", json_object_get(receipt, "partition_statistics_file"));
+    print_columns(json_object_get(receipt, "columns"));
+}
+
+const sn_command sn_command_compute_stats = {
+    .name = "compute-stats",
+    .arguments = "TABLES",
+    .min_arguments = 1,
+    .max_arguments = SN_ANY_COUNT,
+    .summary = "store distinct counts and partition statistics for query planners",
+    .examples = "sinter compute-stats 'db.*'\n"
+                "sinter compute-stats db.events --columns user_id,country --branch audit\n",
+    .flags = flags,
+    .operate = compute,
+    .print = print,
+};
