@@ -1,6 +1,6 @@
 #include "iceberg/packed_metrics.h"
 
-#define HINT_SLOTS 512
+#define HINT_SLOTS 4096
 
 static sn_optional *count_of(sn_column_metrics *column, sn_metric metric)
 {

@@ -79,6 +79,13 @@ int64_t sn_pq_writer_size_bytes(const sn_pq_writer *writer)
     return size_bytes;
 }
 
+size_t sn_pq_writer_footer_memory_bytes(const sn_pq_writer *writer)
+{
+    /* The footer is held as structures, as bytes, and as structures again. */
+    size_t sections_bytes = (size_t)(sn_pq_writer_size_bytes(writer) - writer->size_bytes);
+    return 3 * writer->arena.size_bytes + sections_bytes;
+}
+
 static sn_status flush(sn_pq_writer *self, sn_error *err)
 {
     sn_slice bytes = sn_buffer_slice(&self->joined);

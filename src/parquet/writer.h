@@ -34,6 +34,9 @@ SN_MUST_USE sn_status sn_pq_writer_add_row_group(sn_pq_writer *writer, const sn_
 /* Bytes so far, counting the page indexes that wait for the end of the file. */
 int64_t sn_pq_writer_size_bytes(const sn_pq_writer *writer);
 
+/* About the memory that it takes to finish the file as it stands, and to read its footer back. */
+size_t sn_pq_writer_footer_memory_bytes(const sn_pq_writer *writer);
+
 /*
  * Writes the page indexes and the footer. `*out` describes the file and is valid as long as the
  * writer. Its statistics are those of sn_pq_chunk_describe, which may say more than the file does.

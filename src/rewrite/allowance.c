@@ -39,7 +39,9 @@ static size_t bytes_above(const sn_task *task, size_t limit_bytes)
     return total;
 }
 
-/* A quarter of the memory is for builders, a quarter for chunks, and most of the rest for inputs.
+/*
+ * A quarter of the memory is for builders, a quarter for chunks, and most of the rest for inputs.
+ * The output's footer counts only for wide tables, whose builders and chunks need little.
  */
 sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_bytes)
 {
@@ -78,5 +80,6 @@ sn_allowance sn_allowance_make(const sn_destination *destination, size_t memory_
         SN_MIN(memory_bytes / 4, SN_MAX(MAX_BACKLOG_GROUPS * group_bytes, BUILDER_BACKLOG_BYTES));
     out.backlog_bytes = SN_MIN(out.max_backlog_bytes, out.builders * BUILDER_BACKLOG_BYTES);
     out.chunk_bytes = memory_bytes / 4;
+    out.footer_bytes = memory_bytes / 3 + 1;
     return out;
 }

@@ -14,6 +14,7 @@ typedef struct sn_allowance {
     size_t group_source_bytes; /* The open inputs of one row group. */
     size_t source_bytes;       /* All open inputs. */
     size_t read_ahead_bytes;   /* Those that no row group has yet. */
+    size_t footer_bytes;       /* The open output's footer and indexes. */
     size_t chunk_bytes;        /* One chunk. */
     size_t backlog_bytes;      /* All parts that are begun but not written, */
     size_t max_backlog_bytes;  /* or this, if they are too few to keep the builders busy. */

@@ -414,6 +414,7 @@ static sn_status run_pipeline(packer *owner, size_t memory_bytes, bool *oversize
     const sn_destination *destination = owner->destination;
     size_t input_count = destination->task->input_count;
     sn_allowance allowance = sn_allowance_make(destination, memory_bytes);
+    owner->output.footer_bytes = allowance.footer_bytes;
     owner->planner.chunk_bytes = allowance.chunk_bytes;
     owner->planner.source_bytes = allowance.group_source_bytes;
     sn_planner_seek(&owner->planner, owner->file_start);

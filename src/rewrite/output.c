@@ -29,7 +29,11 @@ bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_b
 {
     const sn_task *task = self->destination->task;
     int64_t size_bytes = sn_partition_output_size_bytes(self);
-    if (!self->writer || size_bytes < task->min_file_bytes)
+    if (!self->writer)
+        return false;
+    if (self->footer_bytes && sn_pq_writer_footer_memory_bytes(self->writer) > self->footer_bytes)
+        return true;
+    if (size_bytes < task->min_file_bytes)
         return false;
 
     /* The estimates may be low, so keep clear of the greatest size. */

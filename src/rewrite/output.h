@@ -8,11 +8,12 @@
 #include "parquet/writer.h"
 #include "rewrite/destination.h"
 
-/* Initialise the first three members; they must outlive it. */
+/* Initialise the first four members. What they point to must outlive it. */
 typedef struct sn_partition_output {
     const sn_destination *destination;
     const sn_value *partition; /* A tuple of the destination's spec. */
     sn_task_result *result;    /* Finished files join its `outputs` and `created`. */
+    size_t footer_bytes; /* A file ends early if its footer takes more memory. 0 for no limit. */
 
     char *path; /* Of the open file. NULL if there is none. */
     sn_output *file;

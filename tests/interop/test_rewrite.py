@@ -190,6 +190,15 @@ def test_a_thousand_columns_fit_in_little_memory(driver, tmp_path):
     assert len(result["outputs"][0]["split_offsets"]) == 1
 
 
+def test_a_file_ends_before_its_footer_outgrows_memory(driver, tmp_path):
+    table = table_of(**{f"c{number}": [number] for number in range(1000)})
+    task = split_task(tmp_path, table, 1)
+    task.json["inputs"] *= 300
+    result = task.run(driver, memory="16MiB")
+    assert sum(file["record_count"] for file in result["outputs"]) == 300
+    assert 1 < len(result["outputs"]) < 20
+
+
 @pytest.mark.parametrize("requests", [1, 16])
 def test_a_row_group_larger_than_memory_is_streamed(driver, tmp_path, requests):
     table = table_of(id=noise(6_000_000))
