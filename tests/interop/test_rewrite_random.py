@@ -12,10 +12,11 @@ from collections import Counter
 
 from support import parquet_pages
 from support.parquet_pages import DICTIONARY_ENCODINGS, DICTIONARY_PAGE, PLAIN
-from support.random_tables import PRIMITIVES, random_rows, random_schema, random_write_options
+from support.random_tables import PRIMITIVES, Node, random_rows, random_schema, random_write_options
 from support.tasks import Task, read_file
 
 CODECS = ["zstd", "zstd", "zstd", "snappy", "gzip", "brotli", "uncompressed"]
+CASE_COUNT = int(os.environ.get("SINTER_REWRITE_CASES", "120"))
 STEPS = ["spliced_bytes", "remapped_bytes", "recoded_bytes"]
 
 
@@ -248,13 +249,41 @@ def check_case(driver, folder, seed):
     return result
 
 
-def test_random_files_come_out_with_the_same_rows_and_true_metadata(driver, tmp_path):
-    first_seed = int(os.environ.get("SINTER_SEED", random.getrandbits(32)))
-    case_count = int(os.environ.get("SINTER_REWRITE_CASES", "120"))
-    uses = Counter()
-    for seed in range(first_seed, first_seed + case_count):
+def seeds(case_count):
+    first = int(os.environ.get("SINTER_SEED", random.getrandbits(32)))
+    for seed in range(first, first + case_count):
         print(f"SINTER_SEED={seed}")
+        yield seed
+
+
+def test_random_files_come_out_with_the_same_rows_and_true_metadata(driver, tmp_path):
+    uses = Counter()
+    for seed in seeds(CASE_COUNT):
         result = check_case(driver, tmp_path / "case", seed)
         uses.update(step for step in STEPS if result[step])
         shutil.rmtree(tmp_path / "case")
-    assert all(uses[step] >= case_count // 10 for step in STEPS), uses
+    assert all(uses[step] >= CASE_COUNT // 10 for step in STEPS), uses
+
+
+def test_random_rows_keep_their_order_within_each_new_partition(driver, tmp_path):
+    for seed in seeds(CASE_COUNT // 6):
+        rng = random.Random(seed)
+        kind = rng.choice(["int", "date", "decimal(9, 2)", "decimal(38, 2)", "timestamp", "uuid"])
+        pool = [PRIMITIVES[kind][1](rng) for _ in range(4)]
+        nodes = [*random_schema(rng), Node("key", 999, kind, False, null_share=0.1, pool=pool)]
+        task, kept = random_task(rng, tmp_path / "case", nodes)
+        field = {"source-id": 999, "field-id": 1000, "name": "key", "transform": "identity"}
+        task.json["specs"].append({"spec-id": 1, "fields": [field]})
+        task.json |= {"spec_id": 1, "repartition": True}
+        result = task.run(driver, threads=rng.randint(1, 4), requests=rng.choice([1, 8]))
+
+        expected, found = {}, {}
+        for row in filter(None, kept.values()):
+            expected.setdefault(row["key"], []).append(plain(row))
+        for file in result["outputs"]:
+            rows = read_file(file).to_pylist()
+            found.setdefault(str(file["partition"]), []).extend(plain(rows))
+            check_file(file, rows, nodes, task.json["properties"]["write.metadata.metrics.default"])
+        assert {rows[0]["key"]: rows for rows in found.values()} == expected
+        assert len(found) == len(expected)
+        shutil.rmtree(tmp_path / "case")
