@@ -50,7 +50,8 @@ static void add_bound(sn_grid *grid, const json_t *column, const char *key)
 
 static void print_columns(const json_t *columns)
 {
-    static const char *const headings[] = {"column", "distinct", "nulls", "min", "max"};
+    static const char *const headings[] = {"column", "distinct", "nulls (measured)",
+                                           "min",    "max",      "range"};
     sn_grid grid = {.column_count = SN_COUNT_OF(headings)};
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
@@ -66,6 +67,7 @@ static void print_columns(const json_t *columns)
                     100 * json_number_value(json_object_get(column, "null_share")));
         add_bound(&grid, column, "min");
         add_bound(&grid, column, "max");
+        sn_grid_add(&grid, "%s", sn_json_string(column, "range_basis", "-"));
     }
     sn_grid_print(&grid, "  ");
 }

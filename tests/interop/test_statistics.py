@@ -85,7 +85,7 @@ def test_figures_are_those_of_the_rows(lake, sinter):
         ]
     assert (columns["note"]["max"], columns["note"]["range_basis"]) == ("😀" * 16, "estimated")
     assert "min" not in columns["nothing"]
-    assert ["id", "600", "(measured)", "0%", "0", "599"] in [
+    assert ["id", "600", "(measured)", "0%", "0", "599", "measured"] in [
         line.split() for line in sinter("compute-stats", "db.t").stdout.splitlines()
     ]
 
@@ -253,6 +253,7 @@ def test_damaged_sketches_are_made_again(lake, sinter, kind, appended):
         ["compact"],
         ["compact", "--commit-size", 1],
         ["convert-deletes"],
+        ["rewrite-manifests"],
         ["rewrite-position-deletes", "--convert-equality"],
     ],
     ids=lambda command: " ".join(map(str, command)),
@@ -324,3 +325,54 @@ def test_files_are_kept_when_the_catalogs_answer_is_lost(lake, hooked, fault, st
     compute(hooked, env={"SINTER_HOOK_FAULT": fault}, status=status)
     check(table)
     assert local_path(entry_of(table, "partition-statistics")["statistics-path"]).exists()
+
+
+def test_every_catalog_takes_them_alone_and_with_a_rewrite(any_lake, driver):
+    name = any_lake.fragmented(file_count=6)
+    sinter = driver("sinter", *any_lake.flags)
+    sinter("compute-stats", name)
+    (receipt,) = sinter.json("compact", name)["tables"]
+    assert receipt["carried_statistics"]
+    table = any_lake.table(name)
+    counts = {
+        each.snapshot_id: each.blob_metadata[0].properties["ndv"]
+        for each in table.metadata.statistics
+    }
+    head = table.current_snapshot()
+    assert counts == {head.parent_snapshot_id: "60", head.snapshot_id: "60"}
+
+
+def test_a_rest_catalog_takes_partition_statistics(rest_lake, driver):
+    name = rest_lake.fragmented(file_count=1)
+    table = rest_lake.table(name)
+    with table.update_spec() as update:
+        update.add_identity(table.schema().fields[0].name)
+    (receipt,) = driver("sinter", *rest_lake.flags).json("compute-stats", name)["tables"]
+    (entry,) = rest_lake.table(name).metadata.partition_statistics
+    assert entry.statistics_path == receipt["partition_statistics_file"]["path"]
+
+
+def test_files_of_another_format_leave_only_partition_statistics(lake, sinter):
+    table = fragmented(lake, "ab")
+    table.commit(
+        "append", [f.replace(file_format="ORC") for f in table.data_files(make_rows([99]))]
+    )
+    receipt = compute(sinter)
+    assert "ORC" in receipt["skipped"][0]["reason"]
+    assert entry_of(table) is None
+    assert entry_of(table, "partition-statistics")
+    assert compute(sinter)["status"] == "skipped"
+
+
+def test_columns_that_no_file_has_are_null_whatever_their_type(lake, sinter):
+    table = fragmented(lake, version=3)
+    added = [
+        {"id": id_, "name": kind, "type": kind, "required": False}
+        for id_, kind in enumerate(["unknown", "geometry", "variant"], 5)
+    ]
+    table.set_fields([*FIELDS, *added])
+    columns = compute(sinter)["columns"][len(FIELDS) :]
+    assert [(each["name"], each["distinct_count"], each["null_share"]) for each in columns] == [
+        ("unknown", 0, 1),
+        ("geometry", 0, 1),
+    ]

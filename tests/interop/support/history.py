@@ -19,6 +19,7 @@ from support.lean_table import (
     LeanTable,
     count_entries,
 )
+from support.sketches import check_sketches
 
 KEYS = [None, *range(-2, 14)]
 SPECS = [[], [BY_REGION], [BY_KEY_RANGE], [BY_REGION, BY_KEY_RANGE]]
@@ -56,7 +57,17 @@ def _expire_snapshots(rng):
     return ["expire-snapshots", "--older-than", "0s", "--retain-last", rng.choice([1, 1, 2, 3])]
 
 
-COMMANDS = {_compact: 5, _convert_deletes: 2, _rewrite_position_deletes: 4, _expire_snapshots: 1}
+def _compute_stats(rng):
+    return ["compute-stats", *_some_of(rng, (0.2, ["--columns", "key"]))]
+
+
+COMMANDS = {
+    _compact: 5,
+    _convert_deletes: 2,
+    _rewrite_position_deletes: 4,
+    _expire_snapshots: 1,
+    _compute_stats: 3,
+}
 
 
 class History:
@@ -141,6 +152,16 @@ class History:
             if "first-row-id" in snapshot and file.identity not in before:
                 assert file.content == DATA or file.is_vector, "v3 takes no position delete file"
 
+    def _check_statistics(self):
+        """Sketches, whether computed, extended or carried over, are those of their snapshot."""
+        metadata, defaults = self.table.metadata, self.table.defaults()
+        for entry in metadata.get("statistics", []) + metadata.get("partition-statistics", []):
+            if "blob-metadata" in entry and entry["statistics-path"] not in self.used_paths:
+                rows = self.states[entry["snapshot-id"]].values()
+                check_sketches(entry, [defaults | values for values, _ in rows])
+                self.tally["statistics files"] += 1
+            self.used_paths.add(entry["statistics-path"])
+
     def catch_up(self):
         """Checks each snapshot that Sinter has committed: it must read as its parent does."""
         snapshots = self.table.refresh().snapshots
@@ -150,6 +171,7 @@ class History:
                 self._check(snapshot, self.states[parent_id])
                 self._check_bookkeeping(snapshot, snapshots[parent_id])
                 self.tally["sinter snapshots"] += 1
+        self._check_statistics()
         needed = set().union(*map(self.table.referenced_paths, snapshots.values()))
         assert not needed - self.table.stored_paths(), "files of a kept snapshot were deleted"
 
