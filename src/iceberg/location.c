@@ -15,6 +15,13 @@ static size_t trimmed_length(const char *path, size_t length)
     return length;
 }
 
+/* An empty value counts as none, as in PyIceberg. Taken literally it would be the root folder. */
+static const char *configured_path(const json_t *properties, const char *key, const char *fallback)
+{
+    const char *path = sn_json_string(properties, key, "");
+    return *path ? path : fallback;
+}
+
 static char *root_or_default(const char *configured, const char *table_location, const char *folder)
 {
     if (configured)
@@ -30,16 +37,16 @@ static bool uses_hashed_layout(const json_t *properties)
 
 char *sn_location_data_root(const char *table_location, const json_t *properties)
 {
-    const char *path = sn_json_string(properties, "write.folder-storage.path", NULL);
+    const char *path = configured_path(properties, "write.folder-storage.path", NULL);
     if (uses_hashed_layout(properties))
-        path = sn_json_string(properties, "write.object-storage.path", path);
-    return root_or_default(sn_json_string(properties, "write.data.path", path), table_location,
+        path = configured_path(properties, "write.object-storage.path", path);
+    return root_or_default(configured_path(properties, "write.data.path", path), table_location,
                            "data");
 }
 
 char *sn_location_metadata_root(const char *table_location, const json_t *properties)
 {
-    return root_or_default(sn_json_string(properties, "write.metadata.path", NULL), table_location,
+    return root_or_default(configured_path(properties, "write.metadata.path", NULL), table_location,
                            "metadata");
 }
 
@@ -76,6 +83,27 @@ static void append_table_context(sn_text *path, const char *table_location)
     sn_text_printf(path, "/%.*s", (int)(end - start), folders + start);
 }
 
+static bool is_relative(const char *path)
+{
+    if (sn_starts_with(path, "file://"))
+        return !sn_starts_with(path, "file:///") && !sn_starts_with(path, "file://localhost/");
+    return path[0] != '/' && !strstr(path, ":/");
+}
+
+/* Files committed under such a path would be found only from our working directory. */
+static sn_status check_root(const char *table_location, const json_t *properties, sn_error *err)
+{
+    char *root = sn_location_data_root(table_location, properties);
+    sn_status status = SN_OK;
+    if (is_relative(root) && !is_relative(table_location))
+        status = sn_fail(err, SN_UNSUPPORTED,
+                         "the data path '%.200s' is relative, so other readers would not find new "
+                         "files; set write.data.path to a whole location",
+                         root);
+    free(root);
+    return status;
+}
+
 sn_status sn_location_data_file(const char *table_location, const json_t *properties,
                                 const sn_partition_spec *spec, const sn_value *tuple,
                                 const char *file_name, char **out, sn_error *err)
@@ -87,6 +115,7 @@ sn_status sn_location_data_file(const char *table_location, const json_t *proper
                        "write.location-provider.impl leaves the paths of new files to the Java "
                        "class %.200s, which cannot run here",
                        provider);
+    SN_TRY(check_root(table_location, properties, err));
     bool hashed = uses_hashed_layout(properties);
     bool with_partitions = true;
     if (hashed)

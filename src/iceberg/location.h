@@ -14,7 +14,8 @@ char *sn_location_metadata_file(const char *table_location, const json_t *proper
 
 /*
  * For a data or delete file, under its partition's folders and, with write.object-storage.enabled,
- * under folders made from a hash. SN_UNSUPPORTED if the table names a provider class of its own.
+ * under folders made from a hash. SN_UNSUPPORTED if the table names a provider class of its own,
+ * or a relative data path although its location is not relative.
  */
 SN_MUST_USE sn_status sn_location_data_file(const char *table_location, const json_t *properties,
                                             const sn_partition_spec *spec, const sn_value *tuple,

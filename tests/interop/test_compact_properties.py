@@ -235,6 +235,19 @@ def test_new_files_go_to_the_configured_directories(sinter, lake):
     assert places == {(".parquet", data), (".avro", metadata), (".json", metadata)}
 
 
+def test_an_empty_path_means_the_default_directory(sinter, lake):
+    table_with(lake, {"write.data.path": ""}, [pa.table({"id": [1]})] * 2)
+    path = compact_to_one_file(sinter, lake).file_path
+    assert path.startswith(f"{lake.table(TABLE).location()}/data/")
+
+
+def test_no_file_is_committed_under_the_working_directory(sinter, lake):
+    table_with(lake, {"write.data.path": "bucket/data"}, [pa.table({"id": [1]})])
+    receipt = rewrite(sinter, "--rewrite-all", outcome="skipped")
+    assert "'bucket/data' is relative" in receipt["skipped"][0]["reason"]
+    assert not (sinter.home / "bucket").exists()
+
+
 def test_object_storage_layout_puts_hash_directories_first(sinter, lake):
     data = f"{lake.warehouse}/shared"
     table_with(lake, {"write.object-storage.enabled": "true", "write.data.path": data})
