@@ -49,8 +49,8 @@ static sn_status parse_codec(const json_t *properties, const char *key, sn_codec
                    key, name);
 }
 
-sn_status sn_write_properties_parse(const json_t *properties, sn_file_content content,
-                                    sn_write_properties *out, sn_error *err)
+static sn_status parse_properties(const json_t *properties, sn_file_content content,
+                                  sn_write_properties *out, sn_error *err)
 {
     *out = (sn_write_properties){0};
     const struct {
@@ -82,6 +82,16 @@ sn_status sn_write_properties_parse(const json_t *properties, sn_file_content co
     return parse_codec(properties,
                        choose_name(properties, content, "parquet.compression-codec").text,
                        &out->codec, err);
+}
+
+sn_status sn_write_properties_parse(const json_t *properties, sn_file_content content,
+                                    sn_write_properties *out, sn_error *err)
+{
+    sn_status status = parse_properties(properties, content, out, err);
+    /* SN_INVALID would blame the user's options. */
+    return status == SN_INVALID
+               ? sn_fail(err, SN_CORRUPT, "%s; correct it on the table", err->message)
+               : status;
 }
 
 typedef struct column_setting {
@@ -173,11 +183,6 @@ static sn_status apply_override(sn_column_settings *settings, const sn_schema *s
         return sn_property_bool(properties, key, false, &column->bloom_filter, err);
     if (sn_starts_with(key, "write.parquet.bloom-filter-fpp.column."))
         return parse_fpp(properties, key, &column->bloom_filter_fpp, err);
-    if (sn_starts_with(key, "write.parquet.bloom-filter-ndv.column.")) {
-        column->bloom_filter_ndv.present = true;
-        return sn_property_int(properties, key, 1, 1, INT64_MAX, &column->bloom_filter_ndv.value,
-                               err);
-    }
     return SN_OK;
 }
 

@@ -42,7 +42,6 @@ typedef struct sn_column_properties {
     bool parquet_statistics; /* Likewise. */
     bool bloom_filter;
     double bloom_filter_fpp;
-    sn_optional bloom_filter_ndv;
 } sn_column_properties;
 
 /* The settings of every column of a schema. Lives in an arena. */

@@ -224,6 +224,11 @@ def test_nan_is_counted_and_left_out_of_bounds(sinter, lake, kind, layout, files
     assert found == ([struct.pack(layout, each) for each in bounds] if bounds else [None, None])
 
 
+def test_an_unreadable_size_fails_the_table_and_is_not_wrong_usage(sinter, lake):
+    table_with(lake, {"write.target-file-size-bytes": "512MB"}, [pa.table({"id": [1]})])
+    assert "write.target-file-size-bytes: '512MB'" in rewrite(sinter, outcome="failed")["error"]
+
+
 def test_new_files_go_to_the_configured_directories(sinter, lake):
     data, metadata = f"{lake.warehouse}/elsewhere/data", f"{lake.warehouse}/elsewhere/meta"
     table_with(lake, {"write.data.path": data, "write.metadata.path": f"{metadata}/"})
