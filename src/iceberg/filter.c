@@ -67,7 +67,7 @@ static void list_choices(const sn_partition_spec *spec, sn_text *out)
                            field->source->path);
     }
     if (out->size == 0)
-        sn_text_puts(out, "it is not partitioned");
+        sn_text_puts(out, "it has no partitions");
 }
 
 static sn_status resolve(const sn_metadata *metadata, const char *name, subject *out, sn_error *err)

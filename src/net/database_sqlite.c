@@ -26,6 +26,8 @@ static sn_status fail(const sqlite_db *db, int code, bool publishes, sn_error *e
                    : SN_IO;
     case SQLITE_PERM:
     case SQLITE_READONLY:
+        sn_error_set(err, "%s; run as a user who may write to the file and its folder",
+                     err->message);
         return SN_DENIED;
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:

@@ -155,6 +155,17 @@ static sn_status copy_segment(sn_column_builder *self, const sn_segment *segment
     return status;
 }
 
+/* The likeliest cause, when memory runs out after all of the part has been read. */
+static const sn_source *largest_source(const sn_column_part *part)
+{
+    const sn_segment *largest = part->segments;
+    for (size_t i = 1; i < part->segment_count; i++)
+        if (sn_segment_page_bytes(&part->segments[i], part->leaf) >
+            sn_segment_page_bytes(largest, part->leaf))
+            largest = &part->segments[i];
+    return largest->source;
+}
+
 sn_status sn_column_build(sn_column_builder *self, const sn_column_part *part, sn_pq_chunk **out,
                           sn_step_bytes *steps, sn_error *err)
 {
@@ -178,7 +189,10 @@ sn_status sn_column_build(sn_column_builder *self, const sn_column_part *part, s
         SN_TRY(sn_source_blame(segment->source, copy_segment(self, segment, err), err));
     }
     sn_pq_chunk *chunk;
-    SN_TRY(sn_pq_chunk_finish(self->writer, &chunk, err));
+    sn_status status = sn_pq_chunk_finish(self->writer, &chunk, err);
+    if (status != SN_OK)
+        return sn_context(err, status, "data file %s: column %s", largest_source(part)->file->path,
+                          self->column->field->path);
 
     int64_t rows = sn_pq_chunk_row_count(chunk);
     int64_t nulls = sn_pq_chunk_describe(chunk)->stats.null_count;

@@ -130,7 +130,14 @@ sn_status sn_source_begin_reading(const sn_source *self, sn_chunk_source *out, s
 
 sn_status sn_source_blame(const sn_source *self, sn_status status, sn_error *err)
 {
-    if (status == SN_CANCELLED)
+    if (status == SN_OK || status == SN_CANCELLED)
+        return status;
+    if (status == SN_CORRUPT || status == SN_NOT_FOUND)
+        sn_error_set(err,
+                     "%s; restore the file or remove it from the table (`sinter verify --deep` "
+                     "finds all damaged files)",
+                     err->message);
+    if (strstr(err->message, self->file->path))
         return status;
     return sn_context(err, status, "data file %s", self->file->path);
 }

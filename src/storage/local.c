@@ -154,7 +154,10 @@ static sn_status fail_write(sn_error *err, int errnum, const char *name)
         return sn_fail(err, SN_IO,
                        "writing %s: the disk is full or over quota; free some space and run again",
                        name);
-    return sn_fail_errno(err, errnum, "writing %s", name);
+    sn_status status = sn_fail_errno(err, errnum, "writing %s", name);
+    if (errnum == EACCES || errnum == EROFS)
+        sn_error_set(err, "%s; run as a user who may write to that folder", err->message);
+    return status;
 }
 
 static char *parent_of(const char *name)

@@ -78,7 +78,8 @@ def assert_only_its_group_fails(sinter, lake, victim, damage):
 
     receipt = rewrite(sinter, "--min-input-files", 2, outcome="failed")
 
-    assert victim.name in receipt["error"]
+    assert receipt["error"].count(victim.name) == 1
+    assert "restore the file" in receipt["error"]
     assert partition_paths(lake, 0) == inputs
     (healthy,) = partition_paths(lake, 1)
     assert stored <= lake.stored_files()

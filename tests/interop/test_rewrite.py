@@ -221,6 +221,14 @@ def test_too_little_memory_is_a_clear_error(driver, tmp_path):
     assert "--memory-limit" in task.attempt(driver, memory="100KiB")["error"]
 
 
+@pytest.mark.parametrize("memory", ["6MiB", "10MiB", "14MiB", "18MiB"])
+def test_a_value_too_large_for_memory_is_reported_with_its_file(driver, tmp_path, memory):
+    """Each limit is reached at a later stage of reading and writing the value."""
+    task = split_task(tmp_path, table_of(text=["a", "x" * (4 << 20), "z"]), 3)
+    error = task.attempt(driver, memory=memory)["error"]
+    assert "input-1.parquet" in error and "--memory-limit" in error
+
+
 def test_bloom_filters_cover_spliced_pages(driver, tmp_path):
     table = table_of(id=noise(40_000))
     task = split_task(tmp_path, table, 4, {"write.parquet.bloom-filter-enabled.column.id": "true"})
