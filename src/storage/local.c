@@ -51,6 +51,16 @@ typedef struct local_output {
     uint8_t gathered[GATHER_BYTES];
 } local_output;
 
+/* PyIceberg reads "file://lake/x" as a relative path, where others see a host. */
+static bool starts_with_folder(const char *name)
+{
+    char *first = sn_strndup(name, strcspn(name, "/"));
+    struct stat info;
+    bool found = stat(first, &info) == 0 && S_ISDIR(info.st_mode);
+    free(first);
+    return found;
+}
+
 /* `*name` borrows from `path`. Nothing is decoded: Iceberg's writers store names literally. */
 static sn_status file_name(const char *path, const char **name, sn_error *err)
 {
@@ -60,10 +70,14 @@ static sn_status file_name(const char *path, const char **name, sn_error *err)
     *name += strlen("file:");
     if (sn_starts_with(*name, "//localhost/"))
         *name += strlen("//localhost");
-    else if (sn_starts_with(*name, "///") || sn_starts_with(*name, "//./"))
+    else if (sn_starts_with(*name, "///") ||
+             (sn_starts_with(*name, "//") && starts_with_folder(*name + strlen("//"))))
         *name += strlen("//");
     else if (sn_starts_with(*name, "//"))
-        return sn_fail(err, SN_INVALID, "%s names a host; a local path starts with file:///", path);
+        return sn_fail(err, SN_INVALID,
+                       "%s names a host, or a folder that is not in the working directory; an "
+                       "absolute path starts with file:///",
+                       path);
     return SN_OK;
 }
 
@@ -83,7 +97,13 @@ static sn_status open_file(const char *path, int *fd, sn_error *err)
     const char *name;
     SN_TRY(file_name(path, &name, err));
     *fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A named pipe must not hang us. */
-    return *fd < 0 ? sn_fail_errno(err, errno, "opening %s", path) : SN_OK;
+    if (*fd >= 0)
+        return SN_OK;
+    sn_status status = sn_fail_errno(err, errno, "opening %s", path);
+    if (status == SN_NOT_FOUND && name[0] != '/')
+        sn_error_set(err, "%s; the path is relative, so run from the folder where its writer ran",
+                     err->message);
+    return status;
 }
 
 static sn_status read_exactly(int fd, const char *path, int64_t offset, size_t size_bytes,

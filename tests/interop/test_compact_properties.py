@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from support.compaction import TABLE, footers, paths, reads_the_same, rewrite
-from support.lake import local_path
+from support.lake import Lake, local_path
 from support.samples import SCHEMA, sample
 
 
@@ -278,3 +278,17 @@ def test_gzipped_metadata_is_read_and_written(sinter, lake, spark):
     path = local_path(lake.table(TABLE).metadata_location)
     assert path.name.endswith(".gz.metadata.json")
     assert len(json.loads(gzip.decompress(path.read_bytes()))["snapshots"]) == 3
+
+
+@pytest.mark.parametrize("warehouse", ["wh", "./wh", "file://wh", "file://./wh"])
+def test_relative_warehouse_is_found_from_the_writers_directory(driver, monkeypatch, warehouse):
+    sinter = driver("sinter")
+    monkeypatch.chdir(sinter.home)
+    lake = Lake(sinter.home, warehouse=warehouse)
+    sinter = sinter.with_flags(*lake.flags)
+    table_with(lake, {}, [pa.table({"id": [1]})] * 2)
+    compact_to_one_file(sinter, lake)
+
+    (sinter.home / "wh").rename(sinter.home / "moved")
+    error = sinter("compact", TABLE, status=None).stderr
+    assert "working directory" in error or "the path is relative" in error
