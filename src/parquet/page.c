@@ -187,7 +187,17 @@ static sn_status read_page(sn_pq_pages *self, sn_pq_page *page, sn_error *err)
     page->body.data = self->ahead.data + header_bytes;
     self->ahead = sn_slice_of(self->ahead.data + size_bytes, self->ahead.size - size_bytes);
     self->offset += (int64_t)size_bytes;
+    self->tally.saved_bytes += (int64_t)page->uncompressed_bytes - (int64_t)page->body.size;
+    self->tally.plain_pages += page->type != SN_PQ_DICTIONARY_PAGE && page->encoding == SN_PQ_PLAIN;
     return SN_OK;
+}
+
+bool sn_pq_pages_match_footer(const sn_pq_pages *pages)
+{
+    const sn_pq_chunk_info *chunk = pages->chunk;
+    return pages->offset - chunk->pages.offset + pages->tally.saved_bytes ==
+               chunk->uncompressed_bytes &&
+           (!chunk->has_encoding_stats || pages->tally.plain_pages == chunk->plain_pages);
 }
 
 sn_status sn_pq_pages_next(sn_pq_pages *pages, sn_pq_page *out, sn_error *err)

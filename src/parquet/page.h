@@ -42,6 +42,12 @@ static inline bool sn_pq_page_uses_dictionary(const sn_pq_page *page)
 /* SN_CORRUPT if the page has a CRC and its body does not match. */
 SN_MUST_USE sn_status sn_pq_page_check_crc(const sn_pq_page *page, sn_error *err);
 
+/* What the headers of the pages so far add up to. */
+typedef struct sn_pq_tally {
+    int64_t saved_bytes; /* By compression. */
+    int64_t plain_pages;
+} sn_pq_tally;
+
 /*
  * Walks a chunk's pages. It owns nothing; what it is given must outlive it. A copy is a bookmark:
  * on an input, empty its `ahead` before going on from it.
@@ -54,6 +60,7 @@ typedef struct sn_pq_pages {
     sn_slice ahead; /* Bytes at hand, from `offset` on. */
     int64_t offset;
     int64_t entries_left;
+    sn_pq_tally tally;
     bool past_dictionary;
 } sn_pq_pages;
 
@@ -70,6 +77,12 @@ static inline bool sn_pq_pages_done(const sn_pq_pages *pages)
 {
     return pages->entries_left == 0;
 }
+
+/*
+ * Once done, whether the headers agree with the footer. If not, either a header is damaged, which
+ * no CRC shows, or the writer is careless with its totals.
+ */
+bool sn_pq_pages_match_footer(const sn_pq_pages *pages);
 
 /*
  * The next page; call it only until done. Empty data pages and index pages are passed over. Only

@@ -278,7 +278,8 @@ static sn_status copy_page(walk *self, const sn_pq_page *page, int64_t row_count
 
 static sn_bookmark current_place(const walk *self)
 {
-    return (sn_bookmark){self->pages.offset, self->pages.entries_left, self->row};
+    return (sn_bookmark){self->pages.offset, self->pages.entries_left, self->row,
+                         self->pages.tally};
 }
 
 static void jump_to(walk *self, sn_bookmark place)
@@ -290,6 +291,7 @@ static void jump_to(walk *self, sn_bookmark place)
                        : (sn_slice){0};
     pages->offset = place.offset;
     pages->entries_left = place.entries_left;
+    pages->tally = place.tally;
     self->row = place.row;
 }
 
@@ -406,7 +408,7 @@ static sn_status splice_dictionary(walk *self, const sn_pq_page *dictionary, sn_
     count_spliced(self, &copy, probe.offset - dictionary->offset);
     self->dictionary_bytes = 0;
     self->spliced_last = true;
-    jump_to(self, (sn_bookmark){probe.offset, probe.entries_left, row_count});
+    jump_to(self, (sn_bookmark){probe.offset, probe.entries_left, row_count, probe.tally});
     return SN_OK;
 }
 
@@ -436,15 +438,33 @@ static sn_status check_totals(const walk *self, sn_error *err)
     return SN_OK;
 }
 
+/* A page that was spliced on the strength of its CRC may still have had a damaged header. */
+static sn_status decode_all(walk *self, sn_pq_pages pages, sn_error *err)
+{
+    sn_pq_decoder *decoder = self->builder->decoder;
+    sn_pq_decoder_begin(decoder, self->leaf, self->chunk->codec);
+    while (!sn_pq_pages_done(&pages)) {
+        sn_pq_page page;
+        SN_TRY(sn_pq_pages_next(&pages, &page, err));
+        SN_TRY(sn_pq_decoder_load(decoder, &page, err));
+        for (sn_pq_batch batch; sn_pq_decoder_remaining(decoder);)
+            SN_TRY(sn_pq_decoder_next(decoder, SN_COLUMN_BATCH_ENTRIES, &batch, err));
+    }
+    return SN_OK;
+}
+
 static sn_status walk_pages(walk *self, bool *copied, sn_error *err)
 {
+    const sn_pq_pages start = self->pages;
     sn_bookmark place = {0};
+    bool has_crcs = false;
     while (self->row < self->end_row && !sn_pq_pages_done(&self->pages)) {
         sn_pq_page page;
         bool is_first = self->pages.offset == self->chunk->pages.offset;
         place = current_place(self);
         SN_TRY(sn_env_poll(self->builder->destination->env, err));
         SN_TRY(sn_pq_pages_next(&self->pages, &page, err));
+        has_crcs |= page.has_crc;
         if (page.type == SN_PQ_DICTIONARY_PAGE) {
             SN_TRY(load_dictionary(self, &page, err));
         } else {
@@ -462,6 +482,8 @@ static sn_status walk_pages(walk *self, bool *copied, sn_error *err)
     }
     leave_bookmark(self, place);
     *copied = true;
+    if (has_crcs && sn_pq_pages_done(&self->pages) && !sn_pq_pages_match_footer(&self->pages))
+        SN_TRY(decode_all(self, start, err));
     return check_totals(self, err);
 }
 

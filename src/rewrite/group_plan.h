@@ -2,6 +2,7 @@
 #ifndef SN_REWRITE_GROUP_PLAN_H
 #define SN_REWRITE_GROUP_PLAN_H
 
+#include "parquet/page.h"
 #include "rewrite/source.h"
 
 #include <pthread.h>
@@ -11,6 +12,7 @@ typedef struct sn_bookmark {
     int64_t offset;
     int64_t entries_left;
     int64_t row;
+    sn_pq_tally tally;
 } sn_bookmark;
 
 /* How far each leaf has got in an input row group that is split. It only saves reading. */

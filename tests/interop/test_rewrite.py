@@ -304,6 +304,19 @@ def test_a_bad_input_fails_the_task_by_name(driver, tmp_path, damage, has_crc, r
     assert sorted(map(str, task.folder.glob("data/*"))) == sorted(result["created"])
 
 
+@pytest.mark.parametrize("target_bytes", [100_000, 10_000_000], ids=["split", "whole"])
+def test_a_wrong_size_in_a_page_header_is_caught_despite_the_crc(driver, tmp_path, target_bytes):
+    options = AS_SPARK_WRITES | {"data_page_size": 40_000}
+    table = table_of(id=noise(40_000))
+    task = split_task(tmp_path, table, 1, options=options, target_bytes=target_bytes)
+    path = task.folder / "input-0.parquet"
+    ((_, (chunk,)),) = parquet_pages.row_groups(path)
+    data = bytearray(path.read_bytes())
+    data[chunk.pages[0].offset + 3] ^= 2  # The lowest bit of the size before compression.
+    path.write_bytes(data)
+    assert str(path) in task.attempt(driver)["error"]
+
+
 @pytest.mark.parametrize("requests", [1, 16])
 @pytest.mark.parametrize(
     ("fault", "message"),
