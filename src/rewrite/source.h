@@ -31,7 +31,7 @@ size_t sn_source_memory_bytes(const sn_source *self);
 SN_MUST_USE sn_status sn_source_begin_reading(const sn_source *self, sn_chunk_source *out,
                                               sn_error *err);
 
-/* Puts the file's name before the message. */
+/* Makes the message name the file and, if it is damaged or missing, say what to do. */
 SN_MUST_USE sn_status sn_source_blame(const sn_source *self, sn_status status, sn_error *err);
 
 #endif

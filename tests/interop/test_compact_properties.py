@@ -287,7 +287,8 @@ def test_relative_warehouse_is_found_from_the_writers_directory(driver, monkeypa
     lake = Lake(sinter.home, warehouse=warehouse)
     sinter = sinter.with_flags(*lake.flags)
     table_with(lake, {}, [pa.table({"id": [1]})] * 2)
-    compact_to_one_file(sinter, lake)
+    with reads_the_same(lake):
+        rewrite(sinter, "--rewrite-all")
 
     (sinter.home / "wh").rename(sinter.home / "moved")
     error = sinter("compact", TABLE, status=None).stderr

@@ -132,3 +132,18 @@ def test_copied_pages_read_the_same(sinter, lake, spark, duck, trino, writer, pa
     assert steps["spliced_bytes" if page_version == "v1" else "recoded_bytes"] > 0
     assert steps["remapped_bytes"] > 0
     assert [footer.num_row_groups for footer in footers(lake)] == [1]
+
+
+@pytest.mark.parametrize("value_count", [0, 100], ids=["only nulls", "values come last"])
+def test_whole_pages_of_nulls_read_the_same(sinter, lake, spark, duck, trino, value_count):
+    """Such pages index a dictionary that is still empty, and may stay so."""
+    columns = [name for name in SPARK_COLUMNS if name != "nothing"]
+    schema = sample([], columns).schema
+    nulls = pa.Table.from_pylist([{"id": -number} for number in range(1, 201)], schema)
+    last = sample(range(value_count), columns) if value_count else nulls
+    table = lake.create(TABLE, [pa.concat_tables([nulls, last])])
+    table.transaction().set_properties({"write.parquet.page-row-limit": "25"}).commit_transaction()
+    filters = [("kind", "=", None), ("price", "<", Decimal("-1.25"))] if value_count else []
+
+    with reads_the_same(lake, spark, duck, trino, filters):
+        rewrite(sinter, "--rewrite-all")
