@@ -19,6 +19,7 @@
 typedef struct compaction {
     sn_compact_rules rules;
     bool verify_full;
+    int64_t planned_sequence_number;
     sn_map written_partitions; /* By the pass at hand. */
     bool leaves_work;          /* That pass may have made files that are worth rewriting. */
 } compaction;
@@ -89,29 +90,33 @@ static sn_status run_group(const sn_job *job, sn_group *group, const sn_env *env
     return check_row_counts(group, err);
 }
 
-/* R4: a delete that is not the work's must reach the outputs just as it reaches the inputs. */
-static sn_status check_equality_deletes(const sn_group *group, sn_error *err)
+/* R4: an equality delete that the work has not applied must be newer than the outputs. */
+static sn_status check_input_deletes(const sn_group *group, sn_error *err)
 {
     const sn_live_file_list *deletes = &group->drift.view.equality;
     for (size_t i = 0; i < deletes->count; i++) {
         const sn_live_file *file = deletes->items[i];
-        if (sn_live_files_same(group->base.snapshot, file))
-            continue;
-        if (file->sequence_number <= group->base.snapshot->sequence_number)
+        if (file->sequence_number <= group->base.snapshot->sequence_number &&
+            !sn_live_files_same(group->base.snapshot, file))
             return sn_fail(err, SN_CONFLICT,
                            "another writer added equality deletes that are too old to apply to the "
                            "new files: %s",
-                           file->path);
-        if (group->migrates && !file->partition->unpartitioned)
-            return sn_fail(err, SN_CONFLICT,
-                           "another writer added equality deletes under the old partition spec: %s",
                            file->path);
     }
     return SN_OK;
 }
 
-/* R4: migrated rows must not come under deletes that could not reach them where they were. */
-static sn_status check_new_partitions(sn_job *job, const sn_group *group, sn_error *err)
+/* The outputs lack dropped columns, so such a delete would find only nulls there. */
+static bool has_dropped_key(const sn_schema *schema, const sn_live_file *file)
+{
+    for (size_t i = 0; i < file->delete->equality_id_count; i++)
+        if (!sn_schema_field(schema, file->delete->equality_ids[i]))
+            return true;
+    return false;
+}
+
+/* R4: an equality delete that reaches the outputs must match the rows that it did in the inputs. */
+static sn_status check_output_deletes(sn_job *job, const sn_group *group, sn_error *err)
 {
     sn_live_file_list deletes = {0};
     for (size_t i = 0; i < group->data.outputs.count; i++) {
@@ -123,14 +128,45 @@ static sn_status check_new_partitions(sn_job *job, const sn_group *group, sn_err
         sn_delete_index_find(job->head.index, &file, 1, SN_DELETES_BY_EQUALITY, SIZE_MAX, &deletes);
     }
     sn_status status = SN_OK;
-    for (size_t i = 0; i < deletes.count && status == SN_OK; i++)
-        if (!deletes.items[i]->partition->unpartitioned)
+    for (size_t i = 0; i < deletes.count && status == SN_OK; i++) {
+        const sn_live_file *file = deletes.items[i];
+        if (group->migrates && !file->partition->unpartitioned)
             status = sn_fail(err, SN_CONFLICT,
                              "another writer added equality deletes to a partition that rows are "
                              "moving to: %s",
-                             deletes.items[i]->path);
+                             file->path);
+        else if (has_dropped_key(job->head.session.table->metadata->schema, file))
+            status = sn_fail(err, SN_CONFLICT,
+                             "another writer added equality deletes on a column that has been "
+                             "dropped: %s",
+                             file->path);
+    }
     SN_VEC_CLEAR(&deletes);
     return status;
+}
+
+/* R4: in whatever partition, such a delete shows a writer whose next ones would miss moved rows. */
+static sn_status check_old_spec_deletes(const sn_job *job, const sn_group *group, sn_error *err)
+{
+    const compaction *self = job->context;
+    const sn_live_files *head = job->head.files;
+    int64_t seen = SN_MIN(self->planned_sequence_number, group->base.snapshot->sequence_number);
+    for (size_t i = 0; i < head->list.count; i++) {
+        const sn_manifest_file *listed = &head->list.manifests[i];
+        if (listed->content != SN_MANIFEST_DELETES || listed->sequence_number <= seen ||
+            listed->spec_id == job->head.session.table->metadata->spec->id)
+            continue;
+        for (size_t j = 0; j < head->manifests[i]->file_count; j++) {
+            const sn_live_file *file = &head->manifests[i]->files[j];
+            if (file->content == SN_CONTENT_EQUALITY_DELETES && file->sequence_number > seen &&
+                !file->partition->unpartitioned)
+                return sn_fail(
+                    err, SN_CONFLICT,
+                    "another writer added equality deletes under an old partition spec: %s",
+                    file->path);
+        }
+    }
+    return SN_OK;
 }
 
 static sn_status translate_input(const sn_group *group, size_t input, sn_roaring *by_output,
@@ -181,9 +217,10 @@ done:
 
 static sn_status rebase_group(sn_job *job, sn_group *group, bool moved, sn_error *err)
 {
-    SN_TRY(check_equality_deletes(group, err));
+    SN_TRY(check_input_deletes(group, err));
+    SN_TRY(check_output_deletes(job, group, err));
     if (group->migrates)
-        SN_TRY(check_new_partitions(job, group, err));
+        SN_TRY(check_old_spec_deletes(job, group, err));
     if (!moved)
         return SN_OK;
     if (group->data.move_count == 0)
@@ -279,6 +316,7 @@ static const sn_job_kind data_rewrite = {
 
 static sn_status run_passes(sn_job *job, compaction *self, sn_error *err)
 {
+    self->planned_sequence_number = job->head.files->sequence_number;
     SN_TRY(sn_compact_plan(job, &self->rules, NULL, &self->leaves_work, err));
     SN_TRY(sn_job_run(job, err));
 

@@ -148,6 +148,23 @@ def test_older_equality_delete_that_returns_is_a_conflict(hooked, lake):
     assert table.serials() == without(50, 3)
 
 
+@pytest.mark.parametrize(("key", "gone"), [(3, [3]), (None, [])])
+def test_equality_delete_on_a_dropped_column_meanwhile_is_a_conflict(
+    hooked, sinter, lake, key, gone
+):
+    table = fragmented(lake)
+    table.delete_keys([4])
+    late = table.equality_files([{KEY: key}])
+    table.set_fields([field for field in FIELDS if field["id"] != KEY])
+
+    receipt = interleave(hooked, COMPACT, {1: lambda: table.commit("delete", late)})
+    assert table.serials() == without(50, 4, *gone)
+    assert "has been dropped" in receipt["deferred"][0]["reason"]
+    sinter(*COMPACT)
+    assert table.serials() == without(50, 4, *gone)
+    assert len(table.live()) == 1
+
+
 def test_conversion_does_not_count_on_a_position_delete_that_is_rolled_back(hooked, lake):
     table = fragmented(lake)
     place = table.places(3)
@@ -270,12 +287,17 @@ class TestMigration:
         sinter(*self.MIGRATE, "--min-input-files", 2)
         assert len(table.refresh().live()) == 1
 
-    @pytest.mark.parametrize(("spec_id", "gone"), [(0, [2]), (1, [])])
-    def test_scoped_equality_delete_meanwhile_is_a_conflict(self, hooked, table, spec_id, gone):
-        steps = {1: lambda: table.delete_keys([2], "ab", spec_id=spec_id)}
-        receipt = interleave(hooked, self.MIGRATE, steps)
+    def test_equality_delete_in_a_new_partition_meanwhile_defers_its_group(self, hooked, table):
+        receipt = interleave(hooked, self.MIGRATE, {1: lambda: table.delete_keys([2], "ab")})
         assert [each["scope"] for each in receipt["deferred"]] == ["region=a"]
-        assert table.serials() == without(50, *gone)
+        assert table.serials() == list(range(50))
+
+    @pytest.mark.parametrize("flags", [(), ("--commit-size", 1)])
+    def test_equality_delete_under_an_old_spec_meanwhile_defers_all(self, hooked, table, flags):
+        steps = {1: lambda: table.delete_keys([2], "ab", spec_id=0)}
+        assert len(interleave(hooked, (*self.MIGRATE, *flags), steps)["deferred"]) == 2
+        table.refresh().delete_keys([3], "ab", spec_id=0)
+        assert table.serials() == without(50, 2, 3)
 
     def test_refused_while_the_newest_equality_deletes_use_an_old_spec(self, sinter, table):
         table.delete_keys([2], "ab", spec_id=0)
