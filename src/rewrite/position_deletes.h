@@ -10,21 +10,18 @@
 typedef sn_status (*sn_positions_fn)(void *context, sn_slice data_path, const int64_t *positions,
                                      size_t count, sn_error *err);
 
+/* Keep one per thread: it reuses its buffers from file to file. */
+typedef struct sn_position_reader sn_position_reader;
+
+sn_position_reader *sn_position_reader_new(const sn_env *env, sn_storage *storage);
+void sn_position_reader_free(sn_position_reader *reader);
+
 /*
  * Visits all of a Parquet position delete file or a deletion vector, and checks it against its
  * entry's record count. SN_UNSUPPORTED for Avro and ORC. Errors name the file.
  */
-SN_MUST_USE sn_status sn_position_deletes_scan(const sn_env *env, sn_storage *storage,
-                                               const sn_data_file *file, sn_positions_fn visit,
-                                               void *context, sn_error *err);
-
-/* The same for many files on one thread: a reader reuses its buffers. */
-typedef struct sn_position_reader sn_position_reader;
-
-sn_position_reader *sn_position_reader_new(const sn_env *env, sn_storage *storage);
 SN_MUST_USE sn_status sn_position_reader_scan(sn_position_reader *reader, const sn_data_file *file,
                                               sn_positions_fn visit, void *context, sn_error *err);
-void sn_position_reader_free(sn_position_reader *reader);
 
 /* Adds to `rows_by_path`, as `number`, how many rows the file has for each data file. */
 SN_MUST_USE sn_status sn_position_deletes_targets(const sn_env *env, sn_storage *storage,

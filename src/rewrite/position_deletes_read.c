@@ -121,15 +121,6 @@ sn_status sn_position_reader_scan(sn_position_reader *reader, const sn_data_file
                                                  : scan_rows(reader, file, err);
 }
 
-sn_status sn_position_deletes_scan(const sn_env *env, sn_storage *storage, const sn_data_file *file,
-                                   sn_positions_fn visit, void *context, sn_error *err)
-{
-    sn_position_reader *reader = sn_position_reader_new(env, storage);
-    sn_status status = sn_position_reader_scan(reader, file, visit, context, err);
-    sn_position_reader_free(reader);
-    return status;
-}
-
 static sn_status count_rows(void *context, sn_slice data_path, const int64_t *positions,
                             size_t count, sn_error *err)
 {
@@ -142,5 +133,8 @@ static sn_status count_rows(void *context, sn_slice data_path, const int64_t *po
 sn_status sn_position_deletes_targets(const sn_env *env, sn_storage *storage,
                                       const sn_data_file *file, sn_map *rows_by_path, sn_error *err)
 {
-    return sn_position_deletes_scan(env, storage, file, count_rows, rows_by_path, err);
+    sn_position_reader *reader = sn_position_reader_new(env, storage);
+    sn_status status = sn_position_reader_scan(reader, file, count_rows, rows_by_path, err);
+    sn_position_reader_free(reader);
+    return status;
 }
