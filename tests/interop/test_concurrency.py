@@ -44,6 +44,42 @@ def test_equality_delete_and_append_meanwhile_cost_no_rewrite(hooked, lake, spar
     assert not table.stray_paths()
 
 
+def test_output_of_sequence_number_zero_stays_under_a_delete_meanwhile(hooked, lake):
+    table = fragmented(lake, version=1)
+    table.upgrade()
+    interleave(hooked, COMPACT, {1: lambda: table.delete_keys([3])})
+    assert table.serials() == without(50, 3)
+    # Java's next commit drops every delete below the lowest of these.
+    data = [each for each in table.manifests(table.head()) if each["content"] == DATA]
+    assert min(each["min_sequence_number"] for each in data if each["added_files_count"]) == 0
+
+
+def test_avro_position_delete_meanwhile_leaves_its_partition_alone(hooked, lake):
+    table = fragmented(lake, "ab")
+    (delete,) = table.position_files(table.places(2), "hidden")
+    steps = {1: lambda: table.commit("delete", [delete.replace(file_format="AVRO")])}
+    receipt = interleave(hooked, COMPACT, steps)
+    assert (receipt["groups"], [each["scope"] for each in receipt["skipped"]]) == (1, ["region=a"])
+    assert table.serials() == without(50, 2)
+
+
+@pytest.mark.parametrize("command", [COMPACT, CONVERT])
+def test_a_branch_takes_its_own_deletes_meanwhile_and_not_mains(hooked, lake, command):
+    table = fragmented(lake)
+    table.delete_keys([1])
+    table.set_ref("audit", table.head())
+
+    def meanwhile():
+        table.commit("delete", table.position_files(table.places(2), "hidden"), ref="audit")
+        table.commit("delete", table.equality_files(make_rows([3])), ref="audit")
+        table.delete_positions(table.places(4))
+        table.delete_keys([5])
+
+    assert interleave(hooked, [*command, "--branch", "audit"], {1: meanwhile})["groups"] == 1
+    assert table.serials() == without(50, 1, 4, 5)
+    assert table.serials(table.head("audit")) == without(50, 1, 2, 3)
+
+
 @pytest.mark.parametrize(("version", "naming"), KINDS_OF_POSITION_DELETE)
 def test_position_deletes_meanwhile_follow_their_rows(hooked, lake, spark, version, naming):
     table = fragmented(lake, version=version)

@@ -49,6 +49,53 @@ def test_equality_deletes_match_nulls_in_their_own_partition_only(run, lake, spa
     assert not table.live(content=EQUALITY)
 
 
+@pytest.mark.parametrize("command", [("convert-deletes",), CONVERT])
+def test_key_that_was_required_then_widened_then_dropped_still_matches(run, lake, command):
+    code = {"id": 5, "name": "code", "type": "int", "required": True}
+    table = LeanTable(lake, "t")
+    table.set_fields([*FIELDS, code])
+    table.append([row | {5: row[KEY]} for row in make_rows(range(10))])
+    table.set_fields([*FIELDS, code | {"type": "long"}])
+    deletes = table.equality_files([{5: 3}, {5: 2**32 + 4}], (5,))
+    table.set_fields(FIELDS)
+    table.append(make_rows(range(10, 20)))
+    table.commit("delete", deletes)
+
+    run(*command)
+    assert table.serials() == without(20, 3)
+    assert not table.live(content=EQUALITY)
+
+
+@pytest.mark.parametrize("command", [("convert-deletes",), CONVERT])
+def test_key_that_a_file_lacks_is_its_partition_value_or_default(run, lake, command):
+    table = LeanTable(lake, "t", 3, [BY_REGION])
+    table.set_fields([field for field in FIELDS if field["id"] != REGION])
+    files = table.data_files(make_rows(range(10), "ab"))
+    code = {"id": 5, "name": "code", "type": "int", "required": False, "initial-default": 7}
+    table.set_fields([*FIELDS, code])
+    table.commit("append", files)
+    table.set_partition_fields([])
+    by_region = [{KEY: 0, REGION: "a"}, {KEY: 1, REGION: "a"}, {KEY: 2, REGION: None}]
+    table.commit("delete", table.equality_files(by_region, (KEY, REGION)))
+    table.commit("delete", table.equality_files([{KEY: 7, 5: 7}, {KEY: 8, 5: None}], (KEY, 5)))
+
+    run(*command)
+    assert table.serials() == without(10, 0, 7)
+    assert not table.live(content=EQUALITY)
+
+
+def test_equality_delete_under_a_void_spec_reaches_every_partition(run, lake):
+    table = fragmented(lake, "ab", version=1)
+    table.set_partition_fields([BY_REGION | {"transform": "void"}])
+    table.upgrade()
+    table.delete_keys([2, 3])
+    assert run("compact", "--where", "region = 'a'")["deleted_records"] == 1
+    assert table.serials() == without(50, 2, 3)
+    run("convert-deletes")
+    assert table.serials() == without(50, 2, 3)
+    assert not table.deletes()
+
+
 def test_delete_of_data_from_before_an_upgrade_is_not_dead(run, lake):
     table = fragmented(lake, version=1, file_count=1)
     table.upgrade()

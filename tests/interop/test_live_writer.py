@@ -7,6 +7,7 @@ import random
 import threading
 import time
 
+import pyarrow as pa
 import pytest
 
 from support.lean_table import (
@@ -106,3 +107,28 @@ def test_every_rewrite_lands_and_the_writer_never_fails(sinter, lake, spark, ver
     assert sorted(spark.table_rows("db.t", columns="key, serial")) == sorted(
         writer.expected.items()
     )
+
+
+def test_compaction_lands_beside_pyiceberg_appending_without_pause(sinter, lake):
+    table = lake.create("db.t", [pa.table({"number": [number]}) for number in range(2)])
+    stop, appended = threading.Event(), threading.Semaphore(0)
+
+    def append_until_stopped():
+        count = 2
+        while not stop.is_set():
+            table.append(pa.table({"number": [count]}))
+            count += 1
+            appended.release()
+        return count
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(append_until_stopped)
+        try:
+            for _ in range(3):
+                assert appended.acquire(timeout=60), writing.exception(timeout=0)
+                flags = ["--rewrite-all", "--commit-timeout", "60s"]
+                (receipt,) = sinter.json("compact", "db.t", *flags)["tables"]
+                assert receipt["status"] == "done"
+        finally:
+            stop.set()
+    assert sorted(lake.rows("db.t")) == [(number,) for number in range(writing.result())]

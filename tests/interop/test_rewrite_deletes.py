@@ -77,6 +77,16 @@ def test_the_parts_of_a_key_do_not_run_together(driver, tmp_path):
     assert survivors(task, driver) == [0, 2, 3, 4]
 
 
+def test_keys_may_share_a_struct_that_is_null(driver, tmp_path):
+    parts = {"type": "struct", "fields": [field(3, "a", "long"), field(4, "b", "string")]}
+    kind = pa.struct([arrow_field("a", pa.int64(), 3), arrow_field("b", pa.string(), 4)])
+    task = keyed_task(tmp_path, parts)
+    keys = [{"a": 1, "b": "x"}, {"a": 1, "b": "y"}, None, {"a": None, "b": "x"}]
+    task.add(numbered(kind, keys))
+    task.delete_by_equality(table_of((2, kind, keys[1:3])), [3, 4], 2)
+    assert survivors(task, driver) == [0, 3]
+
+
 def test_a_delete_file_without_its_key_column_is_refused(driver, tmp_path):
     task = keyed_task(tmp_path, "long")
     task.add(numbered(pa.int64(), [None, 1]))
