@@ -316,7 +316,8 @@ static sn_status make_plan(rewrite *self, const sn_rewrite_manifests_options *op
     sn_json_set_int(receipt, "target_size_bytes", self->target_bytes);
     sn_json_set_int(receipt, "manifests", (int64_t)self->planned->list.count);
     static const char *const figures[] = {"rewritten_manifests", "rewritten_bytes",
-                                          "rewritten_entries", "added_manifests", "added_bytes"};
+                                          "rewritten_entries",   "added_manifests",
+                                          "added_bytes",         "commit_attempts"};
     for (size_t i = 0; i < SN_COUNT_OF(figures); i++)
         sn_json_set_int(receipt, figures[i], 0);
     return SN_OK;

@@ -132,3 +132,20 @@ def test_compaction_lands_beside_pyiceberg_appending_without_pause(sinter, lake)
         finally:
             stop.set()
     assert sorted(lake.rows("db.t")) == [(number,) for number in range(writing.result())]
+
+
+def test_manifests_are_rewritten_and_the_table_verifies_meanwhile(sinter, lake):
+    writer = Upserter(LeanTable(lake, "t", 2, [BY_REGION]), seed=1)
+    stop, statuses = threading.Event(), []
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(writer.run, 0.05, stop)
+        try:
+            while statuses.count("done") < 3 and not writing.done():
+                assert len(statuses) < 30, statuses
+                time.sleep(0.2)
+                statuses.append(sinter.json("rewrite-manifests", "db.t")["tables"][0]["status"])
+                sinter("verify", "db.t", "--current")
+        finally:
+            stop.set()
+        writing.result()
+    assert writer.table.serials() == sorted(writer.expected.values())

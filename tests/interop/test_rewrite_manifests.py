@@ -239,7 +239,8 @@ def test_spark_sees_the_same_entries_and_rows_across_specs(lake, sinter, spark, 
     ]
     before = [spark.rows(query) for query in queries]
 
-    assert rewrite_manifests(sinter)["added_manifests"] == (2 if version == 1 else 3)
+    receipt = rewrite_manifests(sinter, "--rewrite-all")
+    assert receipt["added_manifests"] == (2 if version == 1 else 3)
 
     for query, expected in zip(queries, before):
         assert_same_rows(spark.rows(query), expected, query)
