@@ -179,10 +179,11 @@ sn_status sn_rollback(const sn_op *op, const sn_rollback_options *options, sn_er
     if (options->branch)
         sn_json_set_text(op->receipt, "branch", options->branch);
     const sn_snapshot *head = history.count ? history.items[0] : NULL;
-    if (target == head) {
+    if (head && target == head) {
         sn_receipt_set_reason(op->receipt, "snapshot %" PRId64 " is the head already", target->id);
         goto done;
     }
+    SN_ASSERT(target);
     SN_CHECK(sn_branch_reset(&session, options->branch, head, target, err));
     if (place < history.count)
         sn_json_set_int(op->receipt, "dropped_snapshots", (int64_t)place);

@@ -175,6 +175,20 @@ static sn_status spare_files(undo *self, sn_error *err)
     return SN_OK;
 }
 
+/* For a killed run, whose receipt names no branch. `history` is main's, which is preferred. */
+static sn_status find_branch(undo *self, const sn_snapshot *made, sn_error *err)
+{
+    const sn_metadata *metadata = self->session.start->metadata;
+    for (size_t i = 0; i < metadata->ref_count && !is_in_history(self, made->id); i++) {
+        if (metadata->refs[i].is_tag)
+            continue;
+        self->branch = metadata->refs[i].name;
+        self->history.count = 0;
+        SN_TRY(sn_branch_history(metadata, self->branch, &self->history, err));
+    }
+    return SN_OK;
+}
+
 static sn_status reverse(undo *self, sn_error *err)
 {
     const sn_metadata *metadata = self->session.start->metadata;
@@ -192,9 +206,11 @@ static sn_status reverse(undo *self, sn_error *err)
     if (!any && !json_object_get(self->run, "to_snapshot_id"))
         return spare_files(self, err);
 
+    SN_TRY(sn_branch_history(metadata, self->branch, &self->history, err));
+    if (any && !self->branch && json_array_size(ids) == 0)
+        SN_TRY(find_branch(self, any, err));
     if (self->branch)
         sn_json_set_text(self->op->receipt, "branch", self->branch);
-    SN_TRY(sn_branch_history(metadata, self->branch, &self->history, err));
     return any ? reverse_commits(self, any, err) : reverse_move(self, err);
 }
 

@@ -116,13 +116,16 @@ def test_a_run_at_the_head_is_rolled_back(lake, sinter, command):
     undo(sinter, receipt, outcome="nothing-to-do")
 
 
-def test_a_run_that_was_killed_after_its_commit_can_be_undone(lake, sinter, hooked):
+@pytest.mark.parametrize("branch", ["main", "side"])
+def test_a_run_that_was_killed_after_its_commit_can_be_undone(lake, sinter, hooked, branch):
     table = fragmented(lake)
     head = table.head()
-    hooked("compact", TABLE, status=None, env={"SINTER_HOOK_FAULT": "kill-after:1"})
-    assert table.refresh().head() != head
+    table.set_ref("side", head)
+    fault = {"SINTER_HOOK_FAULT": "kill-after:1"}
+    hooked("compact", TABLE, "--branch", branch, status=None, env=fault)
+    assert table.refresh().head(branch) != head
     undo(sinter, sinter.json("runs")["runs"][0])
-    assert table.refresh().head() == head
+    assert table.refresh().head() == table.head("side") == head
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
