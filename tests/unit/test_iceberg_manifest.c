@@ -50,7 +50,7 @@ static sn_manifest_file commit(fixture *f, sn_manifest_writer *writer, sn_snapsh
     assert_ok(sn_manifest_writer_finish(writer, &f->storage.base, "m", &f->arena, &manifest, &err));
     sn_manifest_writer_free(writer);
     *snapshot = (sn_snapshot){.id = SNAPSHOT_ID, .sequence_number = 9, .manifest_list = "l"};
-    sn_manifest_list list = {&manifest, 1};
+    sn_manifest_list list = {.manifests = &manifest, .count = 1};
     assert_ok(sn_manifest_list_write(f->metadata, snapshot, &list, &f->storage.base, NULL, &err));
     assert_int_equal(manifest.sequence_number, SN_SEQUENCE_INHERIT);
     assert_ok(sn_manifest_list_read(f->reader, f->metadata, snapshot, &f->arena, &list, &err));
