@@ -68,16 +68,15 @@ static void list_spans(const sn_live_files *files, const uint32_t *ranks, int64_
         sn_map_put_address(&seen, live, &is_new);
         if (!is_new || live->file_count == 0)
             continue;
+        bool is_small = listed->size_bytes < target_bytes / 2;
+        int64_t excess_bytes = listed->size_bytes - target_bytes;
         span added = {
             .place = i,
             .content = listed->content,
             .spec_id = listed->spec_id,
             .first = UINT32_MAX,
-            .is_small =
-                listed->size_bytes<target_bytes / 2, .is_large = listed->size_bytes - target_bytes>
-                        target_bytes /
-                    2 &&
-                live->file_count > 1,
+            .is_small = is_small,
+            .is_large = excess_bytes > target_bytes / 2 && live->file_count > 1,
         };
         for (size_t j = 0; j < live->file_count; j++) {
             uint32_t rank = ranks[live->files[j].partition->index];
