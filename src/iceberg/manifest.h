@@ -87,6 +87,7 @@ void sn_manifest_reader_free(sn_manifest_reader *reader);
 /*
  * Reads a snapshot's manifests into `arena`, and ends any manifest that `reader` has open. Where an
  * old v1 snapshot has no list, or its list no counts, the manifests are read to supply them.
+ * SN_CORRUPT if the snapshot's summary and its parent's list show that manifests are missing.
  */
 SN_MUST_USE sn_status sn_manifest_list_read(sn_manifest_reader *reader, const sn_metadata *metadata,
                                             const sn_snapshot *snapshot, sn_arena *arena,

@@ -259,14 +259,13 @@ static sn_status supply_facts(sn_manifest_reader *reader, const sn_metadata *met
     return SN_OK;
 }
 
-sn_status sn_manifest_list_read(sn_manifest_reader *reader, const sn_metadata *metadata,
-                                const sn_snapshot *snapshot, sn_arena *arena, sn_manifest_list *out,
-                                sn_error *err)
+static sn_status read_list(sn_manifest_reader *reader, const sn_metadata *metadata,
+                           const sn_snapshot *snapshot, sn_arena *arena, sn_manifest_list *out,
+                           sn_error *err)
 {
     sn_manifest_list list = {0};
     void *manifests;
     sn_status status;
-    *out = list;
 
     reader->listed.size = 0;
     if (snapshot->manifest_list)
@@ -285,6 +284,82 @@ sn_status sn_manifest_list_read(sn_manifest_reader *reader, const sn_metadata *m
 
 done:
     reader->manifest = NULL;
+    return status;
+}
+
+typedef struct file_counts {
+    sn_int128 live;
+    sn_int128 removed; /* By the list's own snapshot. */
+} file_counts;
+
+static file_counts count_files(const sn_manifest_list *list, sn_manifest_content content,
+                               int64_t snapshot_id)
+{
+    file_counts counts = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        const sn_manifest_file *manifest = &list->manifests[i];
+        if (manifest->content != content)
+            continue;
+        counts.live += (sn_int128)manifest->added_files + manifest->existing_files;
+        counts.removed += manifest->added_snapshot_id == snapshot_id ? manifest->deleted_files : 0;
+    }
+    return counts;
+}
+
+static const struct {
+    const char *total, *added, *removed;
+} summary_keys[] = {
+    [SN_MANIFEST_DATA] = {"total-data-files", "added-data-files", "deleted-data-files"},
+    [SN_MANIFEST_DELETES] = {"total-delete-files", "added-delete-files", "removed-delete-files"},
+};
+
+/*
+ * A list cut between two blocks is still valid Avro. The summary's total reveals that, but writers
+ * carry wrong totals forward for ever. So it is believed only if the parent's list and the
+ * snapshot's own changes also add up to more or, where the parent is gone, the list is empty.
+ */
+static sn_status check_whole(sn_manifest_reader *reader, const sn_metadata *metadata,
+                             const sn_snapshot *snapshot, const sn_manifest_list *list,
+                             sn_manifest_content content, sn_error *err)
+{
+    file_counts own = count_files(list, content, snapshot->id);
+    int64_t total = sn_snapshot_count(snapshot, summary_keys[content].total, 0);
+    if (own.live >= total)
+        return SN_OK;
+
+    const sn_snapshot *parent = sn_metadata_snapshot(metadata, snapshot->parent_id);
+    sn_arena arena = {.budget = reader->listed.budget};
+    sn_manifest_list before = {0};
+    sn_status status =
+        parent ? read_list(reader, metadata, parent, &arena, &before, err) : SN_NOT_FOUND;
+    sn_int128 expected =
+        count_files(&before, content, SN_NO_SNAPSHOT).live +
+        sn_snapshot_count(snapshot, summary_keys[content].added, 0) -
+        SN_MAX(own.removed, sn_snapshot_count(snapshot, summary_keys[content].removed, 0));
+    sn_arena_clear(&arena);
+    if (status != SN_OK && status != SN_NOT_FOUND && status != SN_CORRUPT)
+        return status;
+    if (own.live >= expected && (status == SN_OK || list->count > 0))
+        return SN_OK;
+    return sn_fail(err, SN_CORRUPT,
+                   "it has been cut short: the summary of snapshot %" PRId64 " has %s %" PRId64
+                   ", but its manifests add up to %" PRId64
+                   "; restore the file, or roll back to an earlier snapshot",
+                   snapshot->id, summary_keys[content].total, total, (int64_t)own.live);
+}
+
+sn_status sn_manifest_list_read(sn_manifest_reader *reader, const sn_metadata *metadata,
+                                const sn_snapshot *snapshot, sn_arena *arena, sn_manifest_list *out,
+                                sn_error *err)
+{
+    sn_manifest_list list = {0};
+    sn_status status;
+    *out = list;
+    SN_CHECK(read_list(reader, metadata, snapshot, arena, &list, err));
+    SN_CHECK(check_whole(reader, metadata, snapshot, &list, SN_MANIFEST_DATA, err));
+    SN_CHECK(check_whole(reader, metadata, snapshot, &list, SN_MANIFEST_DELETES, err));
+    *out = list;
+done:
     if (snapshot->manifest_list)
         return sn_context(err, status, "reading manifest list %s", snapshot->manifest_list);
     return sn_context(err, status, "reading the manifests of snapshot %" PRId64, snapshot->id);

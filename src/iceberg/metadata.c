@@ -467,6 +467,15 @@ const sn_field *sn_metadata_field(const sn_metadata *metadata, int32_t id)
     return sn_schemas_field(metadata->schemas, metadata->schema_count, id);
 }
 
+int64_t sn_snapshot_count(const sn_snapshot *snapshot, const char *key, int64_t fallback)
+{
+    int64_t count;
+    sn_error ignored;
+    sn_status status =
+        sn_property_int(snapshot->summary, key, fallback, 0, INT64_MAX, &count, &ignored);
+    return status == SN_OK ? count : fallback;
+}
+
 json_t *sn_snapshot_to_json(const sn_snapshot *snapshot, int format_version)
 {
     json_t *json = json_object();

@@ -108,6 +108,9 @@ const sn_schema *sn_metadata_schema(const sn_metadata *metadata, int32_t id);
 const sn_partition_spec *sn_metadata_spec(const sn_metadata *metadata, int32_t id);
 const sn_sort_order *sn_metadata_sort_order(const sn_metadata *metadata, int32_t id);
 
+/* A count in the snapshot's summary, or `fallback` if it is missing or is no count. */
+int64_t sn_snapshot_count(const sn_snapshot *snapshot, const char *key, int64_t fallback);
+
 /* The form that add-snapshot takes, made from every member but `json`. A new reference. */
 json_t *sn_snapshot_to_json(const sn_snapshot *snapshot, int format_version);
 

@@ -96,7 +96,7 @@ static sn_status mark(sn_reach *reach, const char *path, int64_t size_bytes, uin
 static sn_status excuse_if_dispensable(const sn_reach *reach, sn_status status, uint32_t marks,
                                        const sn_error *err)
 {
-    if (status != SN_NOT_FOUND || (marks & ~reach->dispensable_marks))
+    if ((status != SN_NOT_FOUND && status != SN_CORRUPT) || (marks & ~reach->dispensable_marks))
         return status;
     sn_log(reach->env, SN_LOG_WARNING, "%s; its files are left for remove-orphans", err->message);
     return SN_OK;

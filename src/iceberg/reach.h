@@ -12,8 +12,8 @@
 typedef struct sn_reach sn_reach;
 
 /*
- * A missing manifest or list is an error, unless all its marks are among `dispensable_marks`: an
- * expiry that was interrupted, or another tool's, may have deleted it already.
+ * A missing or damaged manifest or list is an error, unless all its marks are among
+ * `dispensable_marks`: expiry is the only way to be rid of a damaged snapshot.
  */
 sn_reach *sn_reach_new(const sn_env *env, sn_ledger *ledger, uint32_t dispensable_marks);
 void sn_reach_free(sn_reach *reach);

@@ -72,22 +72,8 @@ static bool is_ref_target(const sn_metadata *metadata, const sn_snapshot *snapsh
     return false;
 }
 
-static int64_t summary_total(const sn_snapshot *snapshot, const char *key, int64_t fallback)
-{
-    int64_t total;
-    sn_error ignored;
-    return sn_property_int(snapshot->summary, key, fallback, 0, INT64_MAX, &total, &ignored) ==
-                   SN_OK
-               ? total
-               : fallback;
-}
-
-/*
- * A list cut between two blocks is still valid Avro, and only the summary reveals it. Other
- * differences lose nothing: writers carry totals forward, and some have got them wrong.
- */
-static sn_status check_summary(pass *self, const sn_snapshot *snapshot,
-                               const sn_manifest_list *list, sn_error *err)
+/* A wrong total loses nothing: writers carry totals forward, and some have got them wrong. */
+static void check_summary(pass *self, const sn_snapshot *snapshot, const sn_manifest_list *list)
 {
     uint64_t files[2] = {0}, rows = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -104,21 +90,16 @@ static sn_status check_summary(pass *self, const sn_snapshot *snapshot,
                   {"total-delete-files", (int64_t)files[SN_MANIFEST_DELETES]},
                   {"total-records", (int64_t)rows}};
     for (size_t i = 0; i < SN_COUNT_OF(totals); i++) {
-        int64_t stated = summary_total(snapshot, totals[i].key, totals[i].listed);
-        if (stated == totals[i].listed)
+        int64_t stated = sn_snapshot_count(snapshot, totals[i].key, totals[i].listed);
+        if (stated == totals[i].listed || !is_ref_target(self->table->metadata, snapshot))
             continue;
-        sn_error_set(err,
-                     "the summary of snapshot %" PRId64 " has %s %" PRId64
-                     ", but its manifests add up to %" PRId64,
-                     snapshot->id, totals[i].key, stated, totals[i].listed);
-        if (i == 0 && stated > totals[i].listed)
-            return SN_CORRUPT;
         pthread_mutex_lock(&self->lock);
-        if (is_ref_target(self->table->metadata, snapshot))
-            sn_receipt_warn(self->op->receipt, "%s", err->message);
+        sn_receipt_warn(self->op->receipt,
+                        "the summary of snapshot %" PRId64 " has %s %" PRId64
+                        ", but its manifests add up to %" PRId64,
+                        snapshot->id, totals[i].key, stated, totals[i].listed);
         pthread_mutex_unlock(&self->lock);
     }
-    return SN_OK;
 }
 
 static sn_status remember_manifests(pass *self, const sn_manifest_list *list, sn_error *err)
@@ -153,7 +134,7 @@ static sn_status check_list(void *context, size_t item, sn_manifest_reader *read
     sn_status status;
     SN_CHECK(sn_manifest_list_read(reader, self->table->metadata, snapshot, &arena, &list, err));
     SN_CHECK(remember_manifests(self, &list, err));
-    status = check_summary(self, snapshot, &list, err);
+    check_summary(self, snapshot, &list);
 done:
     sn_arena_clear(&arena);
     return judge(self, SN_FILE_MANIFEST_LIST, list_name(self, snapshot), status, err);

@@ -2,6 +2,7 @@
 
 import json
 
+import fastavro
 import pyarrow as pa
 import pytest
 
@@ -251,10 +252,48 @@ def test_a_damaged_manifest_stops_expiry_before_the_commit(lake, sinter):
     assert table.stored_paths() == before and len(table.refresh().snapshots) == 6
 
 
-def test_an_expired_snapshot_may_have_lost_its_list_already(lake, sinter):
+@pytest.mark.parametrize("damage", [None, b"damaged"])
+def test_a_snapshot_that_expires_may_have_lost_its_list(lake, sinter, damage):
     table = compacted(lake, sinter)
-    local_path(table.metadata["snapshots"][0]["manifest-list"]).unlink()
-    assert expire(sinter, *NOW)["expired_snapshots"] == 5 and not table.stray_paths()
+    path = local_path(table.metadata["snapshots"][0]["manifest-list"])
+    path.unlink() if damage is None else path.write_bytes(damage)
+    assert expire(sinter, *NOW)["expired_snapshots"] == 5
+    assert table.stray_paths() == ({f"file://{path}"} if damage else set())
+
+
+def cut_list(snapshot, count):
+    """Leaves the first manifests of a list whose delete manifests come last, as Java's do."""
+    path = local_path(snapshot["manifest-list"])
+    with path.open("rb") as file:
+        reader = fastavro.reader(file)
+        records = sorted(reader, key=lambda record: record["content"])
+    with path.open("wb") as file:
+        fastavro.writer(file, reader.writer_schema, records[:count])
+
+
+@pytest.mark.parametrize(("count", "has_parent"), [(0, False), (0, True), (3, True), (5, True)])
+def test_a_list_cut_between_blocks_stops_everything(lake, sinter, count, has_parent):
+    table = fragmented(lake)
+    table.delete_keys([1])
+    table.commit("append")
+    amend(table, None, **{"total-data-files": "5", "total-delete-files": "1"})
+    if not has_parent:
+        table.forget_history()
+    cut_list(table.head(), count)
+    before = table.stored_paths()
+    commands = [["remove-orphans", *NOW, "--force"], ["compact"], ["verify"]]
+    for command in commands + [["expire-snapshots", *NOW]] * has_parent:
+        assert "cut short" in sinter(*command, "db.t", status=1).stderr
+    assert table.stored_paths() == before
+
+
+def test_wrong_totals_alone_stop_nothing(lake, sinter):
+    table = fragmented(lake)
+    table.commit("delete", removed=table.live()[:2])
+    amend(table, None, **{"total-data-files": "9", "total-delete-files": "2"})
+    assert expire(sinter, *NOW)["expired_snapshots"] == 5
+    sinter("remove-orphans", "db.t", *NOW, "--force")
+    assert "total-data-files 9" in sinter.json("verify", "db.t")["tables"][0]["warnings"][0]
 
 
 def test_pruning_keeps_the_schema_of_a_dropped_column_that_deletes_use(lake, sinter):
