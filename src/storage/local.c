@@ -464,12 +464,23 @@ static sn_status local_list(sn_storage *base, const char *prefix, sn_list_fn vis
     return status;
 }
 
+/* Hadoop keeps ".NAME.crc" beside each local file, and deletes the two together. */
+static void remove_checksum(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    const char *last = slash ? slash + 1 : name;
+    char *checksum = sn_strf("%.*s.%s.crc", (int)(last - name), name, last);
+    unlink(checksum);
+    free(checksum);
+}
+
 static sn_status remove_file(const char *path, sn_error *err)
 {
     const char *name;
     SN_TRY(file_name(path, &name, err));
     if (unlink(name) != 0 && errno != ENOENT)
         return sn_fail_errno(err, errno, "deleting %s", path);
+    remove_checksum(name);
     return SN_OK;
 }
 

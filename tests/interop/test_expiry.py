@@ -10,6 +10,7 @@ from support.aging import DAY_MS, amend, attach_statistics, backdate, exists, pl
 from support.interleave import interleave
 from support.lake import local_path
 from support.lean_table import BY_REGION, FIELDS, KEY, LeanTable, fragmented, make_rows
+from support.mock_server import MockServer, Reply
 
 NOW = ("--older-than", "0")
 FLINK = {"flink.job-id": "a" * 32, "flink.max-committed-checkpoint-id": "7"}
@@ -120,6 +121,33 @@ def test_gc_disabled_forbids_expiry_and_orphan_removal(lake, sinter):
     for command in (["expire-snapshots", *NOW], ["remove-orphans", "--force"]):
         assert "gc.enabled" in sinter(*command, "db.t", status=1).stderr
     assert table.stored_paths() == before and len(kept(table)) == 6
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"nessie.is-nessie-catalog": "true"}, {"rest.signing-name": "s3tables"}],
+    ids=["nessie", "s3-tables"],
+)
+def test_a_catalog_that_deletes_files_itself_is_only_read(lake, sinter, cleanup, settings):
+    table = compacted(lake, sinter)
+    plant(f"{table.location}/data/orphan")
+    before = lake.stored_files()
+
+    def serve(request):
+        if request.path == "/v1/config":
+            return Reply(body={"defaults": {}, "overrides": settings})
+        assert (request.method, request.path) == ("GET", "/v1/namespaces/db/tables/t")
+        return Reply(
+            body={"metadata-location": table.metadata_location, "metadata": table.metadata}
+        )
+
+    served = sinter.with_flags("--uri", cleanup(MockServer(serve)).url)
+    assert expire(served, *NOW)["status"] == "skipped"
+    assert served.json("remove-orphans", "db.t", "--force")["tables"][0]["status"] == "skipped"
+    (pinned,) = served.json("pin", "db.t", "--name", "audit")["tables"]
+    assert "no tag was made" in pinned["warnings"][0] and "tag" not in pinned["pins"][0]
+    assert served.json("pin", "db.t", "--remove", "audit")["tables"][0]["pins"] == []
+    assert lake.stored_files() == before
 
 
 @pytest.mark.parametrize("flags", [[], ["--include-external"]])
@@ -335,6 +363,14 @@ def test_more_paths_than_fit_in_memory_spill(lake, sinter, tmp_path):
     assert "--spill-dir" in expire(sinter, *flags, tmp_path / "absent", status=1)["error"]
     assert expire(sinter, *flags, tmp_path)["by_kind"]["data"]["files"] == 30
     assert exists(live) and not any(map(exists, doomed))
+
+
+def test_hadoops_checksum_goes_with_its_file(lake, sinter):
+    table = compacted(lake, sinter)
+    paths = table.stored_paths()
+    checksums = {path: plant("{}/.{}.crc".format(*path.rsplit("/", 1))) for path in paths}
+    assert expire(sinter, *NOW)["deleted_files"] == sum(not exists(path) for path in paths) > 0
+    assert all(exists(path) == exists(checksum) for path, checksum in checksums.items())
 
 
 def test_a_file_that_will_not_go_is_counted_and_fails_the_run(lake, sinter):
