@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "catalog/select.h"
+#include "iceberg/update.h"
 #include "ops/cleanup.h"
 #include "storage/spelling.h"
 
@@ -13,6 +14,9 @@
 
 /* Writers put the uuid near the start, so a long history costs little to check. */
 #define HEAD_BYTES 512
+
+/* How many of the newest files outside the log are read whole, to see where they come from. */
+#define TRACED_FILES 4
 
 typedef struct census {
     sn_catalog *catalog;
@@ -123,8 +127,9 @@ bool sn_is_table_metadata_name(const char *path)
 typedef struct file_check {
     const sn_env *env;
     const sn_table *table;
-    const sn_strings *paths;
     sn_map logged;
+    SN_VEC(const char *) unlogged; /* The newest first. */
+    size_t traced_count;
     pthread_mutex_t parsing; /* A whole metadata file may take much of the memory. */
 } file_check;
 
@@ -143,31 +148,73 @@ static bool starts_with_uuid(sn_storage *storage, const char *path, const char *
     return sn_starts_with(at + strspn(at, " \t\r\n:\""), uuid);
 }
 
+static bool is_logged(const file_check *self, const char *path)
+{
+    return sn_map_find(&self->logged, sn_slice_str(sn_path_key(path))) != NULL;
+}
+
+/*
+ * A commit that failed leaves a file one step off the table's history. A file further off builds on
+ * a version that another catalog accepted. Some writers do not log the version that they replace,
+ * so one unknown step proves nothing unless it follows the current version.
+ */
+static bool continues_elsewhere(const file_check *self, const sn_metadata *other)
+{
+    size_t shared = other->previous_file_count;
+    while (shared > 0 && !is_logged(self, other->previous_files[shared - 1]))
+        shared--;
+    size_t unknown_steps = other->previous_file_count - shared;
+    if (unknown_steps == 0)
+        return false;
+    if (shared == 0)
+        return (sn_int128)other->last_updated_ms - self->table->metadata->last_updated_ms >
+               SN_MAX_CLOCK_SKEW_MS;
+    const char *current = self->table->metadata_location;
+    return unknown_steps > 1 || (current && strcmp(sn_path_key(other->previous_files[shared - 1]),
+                                                   sn_path_key(current)) == 0);
+}
+
+static sn_status check_version(const file_check *self, const char *path, const sn_metadata *other,
+                               sn_error *err)
+{
+    const char *uuid = self->table->metadata->uuid;
+    if (!uuid || !sn_str_equal(other->uuid, uuid))
+        return sn_fail(
+            err, SN_UNSUPPORTED,
+            "its location is shared with or nested with another table, to which %s belongs; "
+            "nothing was removed; if that table was dropped, move its metadata files away",
+            path);
+    if (continues_elsewhere(self, other))
+        return sn_fail(err, SN_UNSUPPORTED,
+                       "%s builds on commits that this catalog does not have, so the table seems "
+                       "to be written through another catalog; nothing was removed; use that "
+                       "catalog or, if those commits are abandoned, move their metadata files away",
+                       path);
+    return SN_OK;
+}
+
 static sn_status check_file(void *context, size_t item, size_t worker, sn_error *err)
 {
     (void)worker;
     file_check *self = context;
-    const char *path = self->paths->items[item], *uuid = self->table->metadata->uuid;
-    if (sn_map_find(&self->logged, sn_slice_str(sn_path_key(path))) ||
-        starts_with_uuid(self->table->storage, path, uuid))
+    const char *path = self->unlogged.items[item];
+    bool is_ours = starts_with_uuid(self->table->storage, path, self->table->metadata->uuid);
+    if (is_ours && item >= self->traced_count)
         return SN_OK;
 
     sn_metadata *other;
     pthread_mutex_lock(&self->parsing);
-    sn_status status = sn_metadata_read(self->table->storage, path, self->env->budget, &other, err);
-    bool is_ours = status == SN_OK && uuid && sn_str_equal(other->uuid, uuid);
+    sn_status read = sn_metadata_read(self->table->storage, path, self->env->budget, &other, err);
+    sn_status status = read == SN_OK ? check_version(self, path, other, err) : read;
     sn_metadata_free(other);
     pthread_mutex_unlock(&self->parsing);
-    if (is_ours || status == SN_NOT_FOUND)
+    if (read == SN_OK)
+        return status;
+    if (read == SN_NOT_FOUND || (read == SN_CORRUPT && is_ours))
         return SN_OK;
-    if (status != SN_OK)
-        return sn_context(err, status,
-                          "nothing was removed, because a metadata file that cannot be read "
-                          "could be another table's; move it away if it is not");
-    return sn_fail(err, SN_UNSUPPORTED,
-                   "its location is shared with or nested with another table, to which %s belongs; "
-                   "nothing was removed; if that table was dropped, move its metadata files away",
-                   path);
+    return sn_context(err, read,
+                      "nothing was removed, because a metadata file that cannot be read "
+                      "could be another table's; move it away if it is not");
 }
 
 static void note_logged(file_check *self, const char *path)
@@ -176,19 +223,44 @@ static void note_logged(file_check *self, const char *path)
         sn_map_put(&self->logged, sn_slice_str(sn_path_key(path)), NULL);
 }
 
-sn_status sn_neighbours_check_files(const sn_env *env, const sn_table *table,
-                                    const sn_strings *paths, sn_error *err)
+static int compare_newest_first(const void *a, const void *b)
+{
+    const sn_file_info *left = a, *right = b;
+    return (left->modified_ms < right->modified_ms) - (left->modified_ms > right->modified_ms);
+}
+
+/* Files older than all in the log have simply left it, and are not traced. */
+static void find_unlogged(file_check *self, sn_file_info *files, size_t count)
+{
+    int64_t oldest_logged_ms = 0;
+    sn_sort(files, count, sizeof *files, compare_newest_first);
+    for (size_t i = 0; i < count; i++)
+        if (is_logged(self, files[i].path))
+            oldest_logged_ms = files[i].modified_ms;
+    for (size_t i = 0; i < count; i++) {
+        if (is_logged(self, files[i].path))
+            continue;
+        SN_VEC_PUSH(&self->unlogged, files[i].path);
+        self->traced_count +=
+            self->traced_count < TRACED_FILES && files[i].modified_ms >= oldest_logged_ms;
+    }
+}
+
+sn_status sn_neighbours_check_files(const sn_env *env, const sn_table *table, sn_file_info *files,
+                                    size_t count, sn_error *err)
 {
     const sn_metadata *metadata = table->metadata;
-    file_check self = {.env = env, .table = table, .paths = paths};
+    file_check self = {.env = env, .table = table};
     note_logged(&self, table->metadata_location);
     for (size_t i = 0; i < metadata->previous_file_count; i++)
         note_logged(&self, metadata->previous_files[i]);
+    find_unlogged(&self, files, count);
     size_t threads =
         SN_MAX(env->threads, table->storage->ops->concurrency(table->storage, metadata->location));
     pthread_mutex_init(&self.parsing, NULL);
-    sn_status status = sn_parallel_for(env, threads, paths->count, check_file, &self, err);
+    sn_status status = sn_parallel_for(env, threads, self.unlogged.count, check_file, &self, err);
     pthread_mutex_destroy(&self.parsing);
+    SN_VEC_CLEAR(&self.unlogged);
     sn_map_clear(&self.logged);
     return status;
 }

@@ -14,9 +14,11 @@ SN_MUST_USE sn_status sn_neighbours_check_catalog(const sn_op *op, const sn_stri
 
 bool sn_is_table_metadata_name(const char *path);
 
-/* Checks that each table metadata file is a version of `table`. This finds other catalogs' tables.
+/*
+ * Checks that each listed table metadata file is a version of `table`, and that none continues its
+ * history elsewhere. This finds other catalogs' tables. It reorders `files`.
  */
 SN_MUST_USE sn_status sn_neighbours_check_files(const sn_env *env, const sn_table *table,
-                                                const sn_strings *paths, sn_error *err);
+                                                sn_file_info *files, size_t count, sn_error *err);
 
 #endif

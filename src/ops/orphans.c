@@ -21,8 +21,9 @@ typedef struct search {
     sn_strings listed; /* Folders to list, none inside another. */
     sn_strings swept;  /* The parts of them in which an unknown file is an orphan. */
     size_t prefix_length;
-    sn_strings metadata_files; /* Table metadata in the listing. */
-    sn_strings avro_files;     /* Those that could be a writer's pending manifests. */
+    SN_VEC(sn_file_info) metadata_files; /* Table metadata in the listing. */
+    sn_arena arena;                      /* Holds their paths. */
+    sn_strings avro_files;               /* Those that could be a writer's pending manifests. */
     int64_t listed_files;
     int64_t listed_bytes;
     int64_t unswept_files;
@@ -112,8 +113,9 @@ static sn_status note_file(void *context, const sn_file_info *file, sn_error *er
     self->listed_bytes += file->size_bytes;
     self->unswept_files += !swept && !hidden;
     if (!hidden && file->size_bytes > 0 && sn_is_table_metadata_name(file->path))
-        sn_strings_add(&self->metadata_files, file->path);
-    if (sn_may_be_pending_manifest(file->path))
+        SN_VEC_PUSH(&self->metadata_files, (sn_file_info){sn_arena_strdup(&self->arena, file->path),
+                                                          file->size_bytes, file->modified_ms});
+    if (file->size_bytes > 0 && sn_may_be_pending_manifest(file->path))
         sn_strings_add(&self->avro_files, file->path);
     sn_ledger_file entry = {file->path, file->size_bytes,
                             SN_MARK_LISTED | (candidate ? SN_MARK_CANDIDATE : 0), SN_FILE_OTHER};
@@ -230,7 +232,8 @@ static sn_status remove_orphans(search *self, sn_error *err)
 
     SN_TRY(sn_session_refresh(session, err)); /* O1 */
     SN_TRY(sn_cleanup_check_allowed(session->table->metadata, err));
-    SN_TRY(sn_neighbours_check_files(self->op->env, session->table, &self->metadata_files, err));
+    SN_TRY(sn_neighbours_check_files(self->op->env, session->table, self->metadata_files.items,
+                                     self->metadata_files.count, err));
     SN_TRY(sn_sweep_keep(sweep, session->table, err));
     SN_TRY(sn_keep_pending_writes(sweep, session->table, &self->avro_files, err));
     SN_TRY(check_findings(self, err));
@@ -259,7 +262,8 @@ sn_status sn_remove_orphans(const sn_op *op, const sn_orphan_options *options, s
     sn_cleanup_close(&self.cleanup);
     sn_strings_clear(&self.listed);
     sn_strings_clear(&self.swept);
-    sn_strings_clear(&self.metadata_files);
+    SN_VEC_CLEAR(&self.metadata_files);
+    sn_arena_clear(&self.arena);
     sn_strings_clear(&self.avro_files);
     return status;
 }

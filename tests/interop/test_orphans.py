@@ -115,6 +115,27 @@ def test_a_table_registered_twice_stops_it(lake, sinter):
     assert "db.twin" in refusal(lake, sinter)
 
 
+@pytest.mark.parametrize("own_commits", [0, 1])
+def test_a_table_that_moved_to_another_catalog_stops_it(lake, sinter, tmp_path, own_commits):
+    stale = lake.create("db.t", [ROWS])
+    moved = Lake(tmp_path / "other").catalog.register_table("db.t", stale.metadata_location)
+    moved.append(ROWS)
+    # One step ahead is what a killed writer leaves.
+    assert sweep(sinter, *EVERYTHING, "--dry-run")["deleted_files"] == 4
+    for table in [moved] * (1 + own_commits) + [stale] * own_commits:
+        table.append(ROWS)
+    assert "another catalog" in refusal(lake, sinter)
+
+
+def test_metadata_that_left_the_log_is_no_sign_of_another_catalog(lake, sinter):
+    table = lake.create(
+        "db.t", [ROWS] * 5, properties={"write.metadata.previous-versions-max": "2"}
+    )
+    for path in local_path(table.location()).glob("metadata/*"):
+        os.utime(path, (1e9, 1e9))
+    assert sweep(sinter)["deleted_files"] == 3
+
+
 def test_unreadable_metadata_stops_it_but_a_killed_writers_empty_file_does_not(lake, sinter):
     table, orphan = old_table(lake)
     path = plant(f"{table.location}/metadata/00009-x.metadata.json", content=b"{garbage")
@@ -195,6 +216,7 @@ def test_a_stopped_flink_jobs_pending_files_stay(lake, sinter):
             plant(name, content=local_path(written).read_bytes())
             outcomes |= dict.fromkeys([name, files[0].path], owner == job)
     table.update(before)
+    plant(f"{table.location}/metadata/{job}-killed.avro", content=b"")
     sweep(sinter, *EVERYTHING)
     assert {path: exists(path) for path in outcomes} == outcomes and not exists(orphan)
 
