@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/cleanup_print.h"
 #include "cli/commands.h"
 #include "cli/rewrite_flags.h"
 #include "iceberg/transform.h"
@@ -72,22 +73,17 @@ static void print_columns(const json_t *columns)
     sn_grid_print(&grid, "  ");
 }
 
-static void print_file(const char *label, const json_t *file)
+static void print_written(const json_t *file)
 {
     if (file)
-        sn_print_field(label, "%s (%s)", sn_json_string(file, "path", ""),
+        sn_print_field("wrote", "%s (%s)", sn_json_string(file, "path", ""),
                        sn_format_size(sn_json_int(file, "size_bytes", 0)).text);
 }
 
 static void print(const sn_receipt *receipt)
 {
     const char *verb = json_is_true(json_object_get(receipt, "dry_run")) ? "would read" : "read";
-    const json_t *files = json_object_get(receipt, "files");
-    for (size_t i = 0; i < json_array_size(files); i++)
-        print_file("file", json_array_get(files, i));
-    if (json_object_get(receipt, "unlisted_files"))
-        sn_print_field("file", "and %s more",
-                       sn_format_count(sn_json_int(receipt, "unlisted_files", 0)).text);
+    sn_print_listed_files(receipt);
     if (sn_json_int(receipt, "scanned_files", 0))
         sn_print_field(verb, "%s of the data files, %s",
                        sn_format_count(sn_json_int(receipt, "scanned_files", 0)).text,
@@ -95,8 +91,8 @@ static void print(const sn_receipt *receipt)
     if (sn_json_int(receipt, "scanned_manifests", 0))
         sn_print_field(verb, "%s of the manifests, for partition statistics",
                        sn_format_count(sn_json_int(receipt, "scanned_manifests", 0)).text);
-    print_file("wrote", json_object_get(receipt, "statistics_file"));
-    print_file("wrote", json_object_get(receipt, "partition_statistics_file"));
+    print_written(json_object_get(receipt, "statistics_file"));
+    print_written(json_object_get(receipt, "partition_statistics_file"));
     print_columns(json_object_get(receipt, "columns"));
 }
 

@@ -7,8 +7,6 @@
 #include "ops/stats_history.h"
 #include "ops/stats_scan.h"
 
-#define MAX_LISTED_FILES 1000
-
 typedef enum method {
     FULL,
     INCREMENTAL,
@@ -130,16 +128,10 @@ static void note_file(const run *self, const char *path, int64_t size_bytes)
     sn_receipt *receipt = self->op->receipt;
     sn_json_add_int(receipt, "scanned_files", 1);
     sn_json_add_int(receipt, "scanned_bytes", size_bytes);
-    if (!self->op->dry_run) {
-        sn_progress(self->op->env, 0, size_bytes);
-        return;
-    }
-    json_t *files = sn_json_ensure_array(receipt, "files");
-    if (json_array_size(files) == MAX_LISTED_FILES)
-        sn_json_add_int(receipt, "unlisted_files", 1);
+    if (self->op->dry_run)
+        sn_op_list_file(self->op, "read", SN_FILE_DATA, path, size_bytes);
     else
-        json_array_append_new(files, json_pack("{s:o, s:I}", "path", sn_json_text(path),
-                                               "size_bytes", (json_int_t)size_bytes));
+        sn_progress(self->op->env, 0, size_bytes);
 }
 
 /* A file that both scans read counts once. */

@@ -280,10 +280,10 @@ def test_sketches_survive_a_rewrite_and_the_expiry_of_its_parent(lake, sinter, c
 
 def test_a_rewrite_does_not_carry_sketches_past_another_writer(lake, hooked):
     table = fragmented(lake)
-    path = compute(hooked)["statistics_file"]["path"]
+    compute(hooked)
     interleave(hooked, ["compact", "db.t"], {1: lambda: table.refresh().append(make_rows([99]))})
     assert entry_of(table) is None
-    assert table.stray_paths() == {path}
+    assert not table.stray_paths()
 
 
 @pytest.mark.parametrize("trouble", ["truncated", "refused"])
@@ -297,7 +297,7 @@ def test_a_rewrite_goes_ahead_without_sketches_that_it_cannot_carry(lake, hooked
     assert receipt["status"] == "done"
     assert "not carried over" in receipt["warnings"][0]
     assert entry_of(table) is None
-    assert table.stray_paths() == {path}
+    assert not table.stray_paths()
 
 
 def test_statistics_stay_with_their_snapshot_when_the_head_moves(lake, hooked):

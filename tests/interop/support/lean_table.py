@@ -507,7 +507,11 @@ class LeanTable:
     def stray_paths(self):
         """Stored files that no snapshot uses."""
         snapshots = self.refresh().snapshots.values()
-        return self.stored_paths().difference(*map(self.referenced_paths, snapshots))
+        entries = self.metadata.get("statistics", []) + self.metadata.get(
+            "partition-statistics", []
+        )
+        statistics = {entry["statistics-path"] for entry in entries}
+        return self.stored_paths().difference(statistics, *map(self.referenced_paths, snapshots))
 
 
 def make_rows(serials, regions="a"):
