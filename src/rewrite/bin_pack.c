@@ -249,6 +249,8 @@ static sn_status load(pipeline *self, sn_error *err)
     pthread_mutex_lock(&self->lock);
     self->loading_count--;
     if (status == SN_OK) {
+        if (input == 0)
+            sn_destination_follow_codec(self->packer->destination, &source->footer);
         self->sources[input] = source;
         self->footer_bytes = source->arena.size_bytes;
         charge_source(self, input, sn_source_memory_bytes(source));

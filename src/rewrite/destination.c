@@ -122,6 +122,16 @@ void sn_destination_clear(sn_destination *self)
     sn_arena_clear(&self->arena);
 }
 
+void sn_destination_follow_codec(const sn_destination *self, const sn_pq_footer *first_input)
+{
+    if (json_object_get(self->task->properties, "write.parquet.compression-codec") ||
+        first_input->row_group_count == 0 || first_input->schema.leaf_count == 0 ||
+        first_input->row_groups[0].chunks[0].codec != SN_CODEC_ZSTD)
+        return;
+    for (size_t leaf = 0; leaf < self->layout.schema.leaf_count; leaf++)
+        self->columns[leaf].options.codec = SN_CODEC_ZSTD;
+}
+
 size_t sn_destination_leaf(const sn_destination *self, int32_t field_id)
 {
     const sn_map_entry *entry = sn_map_find(&self->leaves_by_field_id, id_key(&field_id));

@@ -39,13 +39,22 @@ def chunks(lake, column):
     return [footer.row_group(n).column(column) for n in range(footer.num_row_groups)]
 
 
-@pytest.mark.parametrize("codec", ["zstd", "gzip", "snappy", "lz4", "brotli", "uncompressed", None])
-def test_codec_is_the_tables_or_else_gzip(sinter, lake, duck, codec):
-    table_with(lake, {"write.parquet.compression-codec": codec} if codec else {})
+@pytest.mark.parametrize("codec", ["zstd", "gzip", "snappy", "lz4", "brotli", "uncompressed"])
+def test_codec_is_the_tables(sinter, lake, duck, codec):
+    table_with(lake, {"write.parquet.compression-codec": codec})
     compact_to_one_file(sinter, lake)
     query = "SELECT DISTINCT compression FROM parquet_metadata(?)"
     ((found,),) = duck.rows(query, *(str(local_path(path)) for path in paths(lake)))
-    assert found.removesuffix("_RAW") == (codec or "gzip").upper()
+    assert found.removesuffix("_RAW") == codec.upper()
+
+
+@pytest.mark.parametrize(("stored", "written"), [("zstd", "ZSTD"), ("snappy", "GZIP")])
+def test_table_without_a_codec_keeps_zstd_and_else_gets_gzip(sinter, lake, stored, written):
+    key = "write.parquet.compression-codec"
+    table = lake.create(TABLE, [pa.table({"id": [1]})] * 2, properties={key: stored})
+    table.transaction().remove_properties(key).commit_transaction()
+    compact_to_one_file(sinter, lake)
+    assert [chunk.compression for chunk in chunks(lake, 0)] == [written]
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "uncompressed"])
