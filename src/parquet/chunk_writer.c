@@ -382,7 +382,12 @@ sn_status sn_pq_chunk_copy_page(sn_pq_chunk_writer *writer, const sn_pq_page *pa
     SN_ASSERT(page->type != SN_PQ_DICTIONARY_PAGE && page->encoding == SN_PQ_PLAIN);
     SN_ASSERT(page->def_encoding == SN_PQ_RLE && page->rep_encoding == SN_PQ_RLE);
     SN_TRY(make_way_for_copy(writer, page->entry_count, copy, err));
-    return sn_pq_chunk_add_page(writer->chunk, page, copy, &writer->header, err);
+    /* Some readers rely on the counts in a version 2 header, and nothing has checked those. */
+    sn_pq_page counted = *page;
+    counted.row_count = (size_t)copy->row_count;
+    if (copy->stats.null_count != SN_PQ_UNKNOWN_COUNT)
+        counted.null_count = (size_t)copy->stats.null_count;
+    return sn_pq_chunk_add_page(writer->chunk, &counted, copy, &writer->header, err);
 }
 
 bool sn_pq_chunk_can_copy_values(const sn_pq_chunk_writer *writer, const sn_pq_page *page)

@@ -1,4 +1,5 @@
 /* Walks the pages of an input chunk that needs no conversion, and decides what each one costs. */
+#include "codec/prepend.h"
 #include "parquet/page_index.h"
 #include "rewrite/column_builder.h"
 
@@ -212,6 +213,17 @@ static sn_status inspect(walk *self, const sn_pq_page *page, int64_t row_count, 
     return SN_OK;
 }
 
+/* A version 2 header, which the CRC does not cover, also says where the compressed values start. */
+static bool is_crc_enough(const walk *self, const sn_pq_page *page)
+{
+    if (!page->has_crc || page->type != SN_PQ_DATA_PAGE_V2)
+        return page->has_crc;
+    size_t level_bytes = page->rep_bytes + page->def_bytes;
+    sn_slice values = sn_slice_of(page->body.data + level_bytes, page->body.size - level_bytes);
+    return page->is_compressed && self->chunk->codec != SN_CODEC_NONE &&
+           sn_can_prepend(self->chunk->codec, values, page->uncompressed_bytes - level_bytes);
+}
+
 static void count_spliced(walk *self, const sn_pq_copy *copy, int64_t size_bytes)
 {
     self->builder->nulls_read += copy->stats.null_count;
@@ -225,7 +237,7 @@ static sn_status splice(walk *self, const sn_pq_page *page, int64_t row_count, s
     sn_pq_copy copy = {.row_count = row_count, .borrow = !builder->input.input};
     bool has_stats;
     SN_TRY(find_stats(self, page, &copy.stats, &has_stats, err));
-    if (has_stats && page->has_crc && !builder->column->options.bloom_max_bytes)
+    if (has_stats && is_crc_enough(self, page) && !builder->column->options.bloom_max_bytes)
         SN_TRY(sn_pq_page_check_crc(page, err));
     else
         SN_TRY(inspect(self, page, row_count, !has_stats, err));

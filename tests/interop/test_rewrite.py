@@ -317,6 +317,21 @@ def test_a_wrong_size_in_a_page_header_is_caught_despite_the_crc(driver, tmp_pat
     assert str(path) in task.attempt(driver)["error"]
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("values", [noise(6000), np.arange(6000)], ids=["noise", "compressible"])
+def test_no_damage_to_a_page_header_reaches_the_output(driver, tmp_path, version, values):
+    options = AS_SPARK_WRITES | {"data_page_size": 16_000, "data_page_version": version}
+    table = table_of(id=values)
+    task = split_task(tmp_path, table, 1, options=options)
+    path = task.folder / "input-0.parquet"
+    ((_, (chunk,)),) = parquet_pages.row_groups(path)
+    intact, start = path.read_bytes(), chunk.pages[1].offset
+    for offset in range(start, start + 34):
+        path.write_bytes(intact[:offset] + bytes([intact[offset] ^ 2]) + intact[offset + 1 :])
+        result = task.attempt(driver)
+        assert "error" in result or read_outputs(result).equals(table), offset - start
+
+
 @pytest.mark.parametrize("requests", [1, 16])
 @pytest.mark.parametrize(
     ("fault", "message"),
