@@ -8,7 +8,9 @@ from decimal import Decimal
 
 import fastavro
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyiceberg.transforms import BucketTransform, DayTransform, TruncateTransform
 
 from support.compaction import TABLE, paths, reads_the_same, rewrite, write_batches
 from support.lake import local_path
@@ -210,3 +212,31 @@ def test_branch_is_compacted_without_moving_main(sinter, lake, spark):
     assert len(paths(lake, "audit")) == 1
     assert_same_rows(spark.table_rows(f"{TABLE}.branch_audit"), [(1,), (2,), (3,)])
     assert_same_rows(spark.table_rows(TABLE), [(1,), (2,), (4,)])
+
+
+def test_migration_puts_rows_where_pyiceberg_does(sinter, lake):
+    numbers = range(-12, 12)
+    columns = {
+        "at": pa.array([number * 40_000_000_000 for number in numbers], pa.timestamp("us")),
+        "price": pa.array([Decimal(number) / 4 for number in numbers], pa.decimal128(20, 2)),
+        "name": [None if number % 5 == 0 else f"é{number % 2}{number}" for number in numbers],
+        "id": pa.array(numbers, pa.int32()),
+    }
+    rows = pa.table(columns)
+    transforms = [DayTransform(), BucketTransform(3), TruncateTransform(2), BucketTransform(2)]
+    lake.create("db.moved", [rows])
+    lake.create("db.written", [], rows.schema)
+    for name in ("db.moved", "db.written"):
+        with lake.table(name).update_spec() as update:
+            for column, transform in zip(columns, transforms):
+                update.add_field(column, transform)
+    lake.table("db.written").append(rows)
+
+    def ids_by_partition(name):
+        return {
+            str(file.partition): pq.ParquetFile(local_path(file.file_path)).read()["id"].to_pylist()
+            for file in lake.data_files(name)
+        }
+
+    sinter("compact", "db.moved", "--migrate-spec")
+    assert ids_by_partition("db.moved") == ids_by_partition("db.written")
