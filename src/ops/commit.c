@@ -19,6 +19,15 @@
 #define FIRST_BACKOFF_MS 10
 #define LONGEST_BACKOFF_MS 500
 
+/*
+ * Java and PyIceberg give up after five attempts in a second and a half, so our own commits must
+ * not follow each other closely for that long. A gap must hold a writer's wait and two of its
+ * attempts, which are slow where ours are.
+ */
+#define LONGEST_STREAK_MS 500
+#define SHORTEST_GAP_MS 1000
+#define ATTEMPTS_PER_GAP 5
+
 #define UNKNOWN_CHECKS 5
 #define FIRST_UNKNOWN_WAIT_MS 100
 #define LONGEST_UNKNOWN_WAIT_MS 2000
@@ -221,15 +230,35 @@ static bool has_moved_on(sn_session *session)
     return moved;
 }
 
+static sn_status let_others_commit(const sn_session *session, sn_error *err)
+{
+    if (session->last_commit_ms - session->streak_start_ms < LONGEST_STREAK_MS)
+        return SN_OK;
+    return sn_env_sleep(session->op->env, session->gap_end_ms - sn_monotonic_ms(), err);
+}
+
+static void note_commit(sn_session *session, int64_t attempt_start_ms)
+{
+    int64_t now_ms = sn_monotonic_ms();
+    if (now_ms >= session->gap_end_ms)
+        session->streak_start_ms = now_ms;
+    session->last_commit_ms = now_ms;
+    session->gap_end_ms = now_ms + SHORTEST_GAP_MS + ATTEMPTS_PER_GAP * (now_ms - attempt_start_ms);
+}
+
 static sn_status retry(sn_session *session, const sn_change_source *source, sn_strings *trimmable,
                        bool *sent, sn_error *err)
 {
     const sn_env *env = session->op->env;
+    SN_TRY(let_others_commit(session, err));
     int64_t started_ms = sn_monotonic_ms();
     SN_TRY(sn_session_refresh(session, err));
     for (int attempts = 1;; attempts++) {
         SN_TRY(sn_env_poll(env, err));
+        int64_t attempt_start_ms = sn_monotonic_ms();
         sn_status status = attempt(session, source, trimmable, sent, err);
+        if (status == SN_OK && *sent)
+            note_commit(session, attempt_start_ms);
         bool in_time = sn_monotonic_ms() - started_ms < session->commit_timeout_ms;
         if (status == SN_NOT_FOUND && !*sent && in_time && has_moved_on(session))
             continue; /* Someone expired the snapshot that was being read. */

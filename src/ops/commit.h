@@ -17,7 +17,12 @@ typedef struct sn_session {
     sn_table *start; /* The version at opening. Valid, with its storage, until closing. */
     sn_table *table; /* The newest version seen. Valid until the next refresh or commit. */
     int64_t commit_timeout_ms;
-    sn_strings abandoned; /* Private. */
+
+    /* Private. */
+    sn_strings abandoned;
+    int64_t streak_start_ms; /* The first of our commits since the last gap. All are monotonic. */
+    int64_t last_commit_ms;
+    int64_t gap_end_ms;
 } sn_session;
 
 /* Loads the table. A timeout of 0 is the default one. Close the session even after a failure. */
@@ -70,7 +75,8 @@ typedef struct sn_change_source {
 /*
  * Builds and sends the change until the catalog takes it or the session's timeout passes. Counts
  * "commit_attempts" in the receipt, and deletes metadata files that leave the log if the table asks
- * for that. Not for dry runs.
+ * for that. After a streak of commits it first waits, so that other writers get a turn. Not for dry
+ * runs.
  *
  *   SN_OK              `*committed` says whether there was anything to commit.
  *   SN_CONFLICT        Other writers won every attempt. Report it as deferred.

@@ -1,6 +1,7 @@
 """The commit loop: its three outcomes, retries, clocks, and what it writes about a snapshot."""
 
 import signal
+import time
 
 import pytest
 
@@ -191,3 +192,16 @@ def test_small_groups_share_a_commit_up_to_the_commit_size(sinter, lake):
     (receipt,) = sinter.json(*COMPACT, "--rewrite-all", "--commit-size", 1)["tables"]
     assert (receipt["groups"], len(receipt["snapshot_ids"])) == (5, 5)
     assert table.serials() == without(100, 7)
+
+
+def test_a_streak_of_commits_leaves_other_writers_a_gap(hooked, lake):
+    table = fragmented(lake, "abc")
+
+    def prolong_the_streak():
+        table.refresh().commit("append")
+        time.sleep(0.5)
+
+    receipt = interleave(hooked, [*COMPACT, "--commit-size", 1], {2: prolong_the_streak})
+    snapshots = table.refresh().snapshots
+    first, _, last = (snapshots[int(each)]["timestamp-ms"] for each in receipt["snapshot_ids"])
+    assert last - first >= 1000
