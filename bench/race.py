@@ -27,7 +27,8 @@ def race(bench, source, names):
         if name in bench.options.only:
             label, run = CONTENDERS[name]
             progress(f"{bench.report.case}: {label}")
-            results[name] = measure(bench, source, run, is_parquet=name != "copy")
+            repeats = 1 if name.startswith("spark") else None  # Its runs are long.
+            results[name] = measure(bench, source, run, name != "copy", repeats)
     bench.report.text(source.describe())
     if results:
         first = next(iter(results.values()))

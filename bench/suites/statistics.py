@@ -52,7 +52,8 @@ def sketch(data, bench):
             progress(f"{bench.report.case}: {name}")
             if name == "spark":
                 measure(bench, source, run, is_parquet=False, repeats=1)  # Warms the JVM.
-            results[name] = measure(bench, source, run, is_parquet=False)
+            repeats = 1 if name == "spark" else None
+            results[name] = measure(bench, source, run, is_parquet=False, repeats=repeats)
     bench.report.text(source.describe())
     costs = {name.title(): result.cost for name, result in results.items()}
     bench.report.table(
