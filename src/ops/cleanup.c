@@ -48,7 +48,9 @@ static sn_status mark_condemned(void *context, sn_ledger_file file, sn_sentence 
     bool due = sentence.due_ms <= self->now_ms;
     file.marks = (due ? SN_MARK_DUE : SN_MARK_IN_GRACE) | (own ? SN_MARK_OWN_SENTENCE : 0) |
                  (own && due && self->due_are_candidates ? SN_MARK_CANDIDATE : 0);
-    self->condemned_count += own;
+    if (due && !*sentence.operation)
+        file.marks = SN_MARK_OWN_SENTENCE; /* Pardoned, so all that is left is to forget it. */
+    self->condemned_count += (file.marks & SN_MARK_OWN_SENTENCE) != 0;
     return sn_ledger_add(self->sweep.ledger, file, err);
 }
 
@@ -191,8 +193,8 @@ static sn_status settle(void *context, const sn_ledger_file *file, bool gone, sn
 {
     finisher *self = context;
     count(self, gone ? DELETED : UNDELETED, file);
-    return gone && (file->marks & SN_MARK_DUE) ? queue_record(self, &self->to_release, *file, err)
-                                               : SN_OK;
+    bool is_recorded = file->marks & (SN_MARK_DUE | SN_MARK_OWN_SENTENCE);
+    return gone && is_recorded ? queue_record(self, &self->to_release, *file, err) : SN_OK;
 }
 
 static void report_tally(json_t *object, const char *prefix, tally figures)

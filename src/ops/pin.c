@@ -74,6 +74,12 @@ static json_t *find_pin(const json_t *pins, const char *name)
     return NULL;
 }
 
+static void append_pin(json_t *pins, const char *name, int64_t snapshot_id)
+{
+    json_array_append_new(pins, json_pack("{so sI}", "name", sn_json_text(name), "snapshot_id",
+                                          (json_int_t)snapshot_id));
+}
+
 /* A tag counts even without a record, as when it was pinned with another state store. */
 static sn_status list_pins(const sn_session *session, sn_error *err)
 {
@@ -87,8 +93,7 @@ static sn_status list_pins(const sn_session *session, sn_error *err)
         if (!name)
             continue;
         if (!find_pin(pins, name))
-            json_array_append_new(pins, json_pack("{so sI}", "name", sn_json_text(name),
-                                                  "snapshot_id", (json_int_t)ref->snapshot_id));
+            append_pin(pins, name, ref->snapshot_id);
         sn_json_set_text(find_pin(pins, name), "tag", ref->name);
     }
     return SN_OK;
@@ -99,7 +104,8 @@ static sn_status add_pin(sn_session *session, const sn_pin_options *options, con
 {
     const sn_op *op = session->op;
     const char *no_tags = op->catalog->traits.no_helper_refs;
-    const json_t *existing = find_pin(json_object_get(op->receipt, "pins"), name);
+    json_t *pins = json_object_get(op->receipt, "pins");
+    const json_t *existing = find_pin(pins, name);
     if (snapshot_id == SN_NO_SNAPSHOT)
         return sn_fail(err, SN_NOT_FOUND, "it has no snapshot to pin");
     SN_TRY(need_snapshot(session->table->metadata, snapshot_id, err));
@@ -113,6 +119,8 @@ static sn_status add_pin(sn_session *session, const sn_pin_options *options, con
     if (no_tags)
         sn_receipt_warn(op->receipt, "no tag was made, so only Sinter honours the pin: %s",
                         no_tags);
+    if (op->dry_run && !existing)
+        append_pin(pins, name, snapshot_id);
     if (!op->dry_run && !no_tags)
         SN_TRY(set_tag(session, name, snapshot_id, err));
     if (!op->dry_run)
@@ -151,8 +159,9 @@ static sn_status change_pins(sn_session *session, const sn_pin_options *options,
                        MAX_NAME_BYTES);
     SN_TRY(options->action == SN_PIN_ADD ? add_pin(session, options, name, snapshot_id, err)
                                          : remove_pin(session, name, err));
-    if (!session->op->dry_run)
-        SN_TRY(sn_session_refresh(session, err));
+    if (session->op->dry_run)
+        return SN_OK;
+    SN_TRY(sn_session_refresh(session, err));
     return list_pins(session, err);
 }
 

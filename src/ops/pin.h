@@ -18,7 +18,7 @@ typedef struct sn_pin_options {
     const char *reason;      /* May be NULL. */
 } sn_pin_options;
 
-/* Every action leaves the table's pins in the receipt. */
+/* Every action leaves the table's pins in the receipt. A dry run adds the one it would make. */
 SN_MUST_USE sn_status sn_pin(const sn_op *op, const sn_pin_options *options, sn_error *err);
 
 #endif

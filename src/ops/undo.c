@@ -156,8 +156,9 @@ static sn_status spare_files(undo *self, sn_error *err)
     sn_json_set_int(receipt, "spared_bytes", size_bytes);
     if (file_count > 0) {
         sn_receipt_mark_work(receipt);
-        sn_receipt_warn(receipt, "no snapshot refers to the spared files, so a later "
-                                 "remove-orphans will find them; expired snapshots stay expired");
+        sn_receipt_warn(receipt,
+                        "no snapshot refers to the spared files, so remove-orphans will find them "
+                        "once their grace is over; expired snapshots stay expired");
         if (deleted > 0)
             sn_receipt_warn(receipt, "the %" PRId64 " files that it deleted are gone", deleted);
     } else if (deleted > 0) {

@@ -127,7 +127,9 @@ sn_status sn_condemned_pardon(sn_state *state, const char *run_id, bool dry_run,
                                    take_totals, (int64_t *[]){file_count, size_bytes}, err);
     if (status == SN_OK && !dry_run)
         status = sn_db_execute(
-            state->db, SN_SQL("DELETE FROM sinter_condemned WHERE run_id = $1", SN_DB_TEXT(run_id)),
+            state->db,
+            SN_SQL("UPDATE sinter_condemned SET operation = '', run_id = '' WHERE run_id = $1",
+                   SN_DB_TEXT(run_id)),
             NULL, err);
     return sn_context(err, status, "sparing condemned files");
 }

@@ -25,7 +25,10 @@ typedef sn_status (*sn_condemned_fn)(void *context, sn_ledger_file file, sn_sent
 SN_MUST_USE sn_status sn_condemned_list(sn_state *state, const char *table_key,
                                         sn_condemned_fn visit, void *context, sn_error *err);
 
-/* Lifts every sentence that a run passed, and counts the files. A dry run only counts. */
+/*
+ * Lifts every sentence that a run passed, and counts the files. A dry run only counts. The records
+ * stay, with an empty operation and run, so that the files keep the rest of their grace.
+ */
 SN_MUST_USE sn_status sn_condemned_pardon(sn_state *state, const char *run_id, bool dry_run,
                                           int64_t *file_count, int64_t *size_bytes, sn_error *err);
 

@@ -237,6 +237,8 @@ def test_a_readers_position_is_held_unless_an_age_is_given(lake, sinter):
 def test_a_pin_is_a_tag_and_a_record_and_either_holds(lake, sinter, tmp_path):
     table = fragmented(lake, properties={"history.expire.max-ref-age-ms": "1"})
     pinned = table.head()["snapshot-id"]
+    assert f"{pinned}: snapshot {pinned}" in sinter("pin", "db.t", "--dry-run").stdout
+    assert len(table.refresh().metadata["refs"]) == 1
     sinter("pin", "db.t", "--name", "audit", "--reason", "it's due")
     sinter("compact", "db.t")
     assert lake.table("db.t").snapshot_by_name("sinter-pin-audit").snapshot_id == pinned
@@ -269,6 +271,19 @@ def test_condemned_files_outlive_their_grace_and_are_checked_again(lake, sinter,
     assert expire(hooked, env=later)["deleted_files"] == condemned - 1
     assert kept(table) and not table.stray_paths()
     assert expire(hooked, env=later)["status"] == "nothing-to-do"
+
+
+def test_undo_does_not_shorten_a_grace(lake, sinter, hooked):
+    table = compacted(lake, sinter)
+    before = table.stored_paths()
+    receipt = expire(sinter, *NOW, "--grace", "1h")
+    sinter("undo", receipt["run"])
+    sweep = ("remove-orphans", "db.t", *NOW, "--force")
+    sinter(*sweep)
+    later = {"SINTER_HOOK_CLOCK_OFFSET_MS": 3_700_000}
+    (again,) = hooked.json(*sweep, "--grace", "1h", env=later)["tables"]
+    assert again["condemned_files"] == receipt["condemned_files"]
+    assert table.stored_paths() == before
 
 
 def test_a_damaged_manifest_stops_expiry_before_the_commit(lake, sinter):
