@@ -3,6 +3,9 @@
  * P2. The pointer moves only from the file that the change was applied to.
  * P3. The swap is tried once. We take back the file that we have just written only after a definite
  *     refusal: a request whose answer was lost may still be on its way.
+ * P4. A refusal alone does not allow that either. It may answer a repeat of a swap that worked, made
+ *     by a proxy or by Hive's own retries, or come from a listener that ran afterwards. The table
+ *     must be seen to do without the file.
  */
 #include "catalog/pointer.h"
 
@@ -54,17 +57,36 @@ static sn_status check_not_stale(sn_pointer_catalog *self, const sn_table *base,
     return status;
 }
 
+/* Whether `location` is the table's metadata file, or one of those before it. */
+static bool descends_from(const sn_metadata *metadata, const char *location)
+{
+    const json_t *log = json_object_get(metadata->json, "metadata-log");
+    for (size_t i = 0; i < json_array_size(log); i++)
+        if (sn_str_equal(sn_json_string(json_array_get(log, i), "metadata-file", NULL), location))
+            return true;
+    return sn_str_equal(metadata->file_location, location);
+}
+
 static sn_status swap_once(sn_pointer_catalog *self, const sn_table *base, const sn_metadata *next,
                            sn_error *err)
 {
     sn_status outcome = self->swap(self, base, next, err);
-    if (outcome != SN_OK && outcome != SN_COMMIT_UNKNOWN) { /* P3 */
-        sn_error problem;
-        bool removed;
-        if (self->storage->ops->remove(self->storage, &next->file_location, 1, &removed,
-                                       &problem) != SN_OK)
-            sn_log(self->env, SN_LOG_DEBUG, "left an unused metadata file: %s", problem.message);
-    }
+    if (outcome == SN_OK || outcome == SN_COMMIT_UNKNOWN) /* P3 */
+        return outcome;
+
+    sn_table *now = NULL;
+    sn_error problem;
+    sn_status status = /* P4 */
+        sn_pointer_load_table(&self->base, &base->id, base->metadata_location, &now, &problem);
+    bool removed;
+    if (now && descends_from(now->metadata, next->file_location))
+        outcome = SN_OK;
+    else if (status == SN_OK)
+        status =
+            self->storage->ops->remove(self->storage, &next->file_location, 1, &removed, &problem);
+    if (status != SN_OK)
+        sn_log(self->env, SN_LOG_DEBUG, "left %s: %s", next->file_location, problem.message);
+    sn_table_free(now);
     return outcome;
 }
 

@@ -119,7 +119,7 @@ static sn_status exchange(const sn_rest_client *client, sn_rest_call *call, bool
             status = sn_fail(err, SN_COMMIT_UNKNOWN, "the answer from %s is not a catalog's",
                              sn_redact_url(call->url).text);
     }
-    if (status != SN_OK && call->is_commit && (reply.in_doubt || reply.status == 408))
+    if (status != SN_OK && call->is_commit && reply.in_doubt)
         status = SN_COMMIT_UNKNOWN;
 
     json_decref(answer);

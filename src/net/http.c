@@ -127,7 +127,7 @@ static sn_status attempt(sn_http *self, const sn_http_request *request, sn_http_
         status = sn_transport_send(self->transport, &copy, reply, fault, err);
     if (status == SN_OK) {
         atomic_store(&self->ever_answered, true);
-        reply->in_doubt |= reply->status >= 500;
+        reply->in_doubt |= reply->status >= 500 || reply->status == 408;
         if (reply->status >= 400)
             blot_out_secrets(&copy, &reply->body);
     }

@@ -61,8 +61,8 @@ typedef struct sn_http_reply {
     sn_http_headers headers;
     sn_buffer body;
     /*
-     * An attempt may have reached the server and got no complete answer, or a 5xx. If this is
-     * false, then the request had no effect other than what `status` reports.
+     * An attempt may have reached the server and got no complete answer, a 408 or a 5xx. If
+     * this is false, then the request had no effect other than what `status` reports.
      */
     bool in_doubt;
 } sn_http_reply;

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from support.catalogs import glue_error, set_properties
+from support.catalogs import glue_error, numbers, set_properties
 from support.fault_proxy import ALWAYS, FaultProxy
+from support.lake import local_path
 from support.mock_server import Reply
 
 
@@ -74,6 +75,7 @@ def test_listing_follows_pages_and_leaves_out_other_formats(glue_lake, open_cata
         ("InvalidInputException", 400, "io", 1),
         ("OperationTimeoutException", 400, "unknown", 1),
         ("InternalServiceException", 500, "unknown", 1),
+        ("FromAGateway", 408, "unknown", 1),
         ("ThrottlingException", 400, "ok", 2),
     ],
 )
@@ -88,6 +90,27 @@ def test_each_refusal_of_a_commit_has_its_outcome(
     catalog(outcome, commit=set_properties(a="b"))
     assert glue_lake.commits_sent() == sent
     assert len(glue_lake.stored_files() - files) == (outcome in ("ok", "unknown"))
+
+
+@pytest.mark.parametrize("later_rows", [0, 10])
+@pytest.mark.parametrize("kind", ["ConcurrentModificationException", "AccessDeniedException"])
+def test_applied_commit_that_is_then_refused_keeps_its_metadata_file(
+    kind, later_rows, glue_lake, open_catalog
+):
+    name = glue_lake.fragmented()
+    catalog = open_catalog(glue_lake)
+    catalog(load=name)
+
+    def apply_and_refuse(request, forward):
+        forward(request)
+        if later_rows:
+            glue_lake.table(name).append(numbers(10, later_rows))
+        return glue_error(kind)
+
+    glue_lake.faults.append(apply_and_refuse)
+    assert local_path(catalog(commit=set_properties(a="b"))["location"]).exists()
+    assert glue_lake.table(name).properties["a"] == "b"
+    assert len(glue_lake.rows(name)) == 10 + later_rows
 
 
 def test_refused_read_is_not_absence(glue_lake, open_catalog):

@@ -76,7 +76,7 @@ def test_a_commit_is_not_repeated_even_on_a_warm_connection(shell, scripted):
 
 
 @pytest.mark.parametrize(
-    ("statuses", "in_doubt"), [([500], True), ([503], True), ([409], False), ([429, 200], False)]
+    ("statuses", "in_doubt"), [([500], True), ([503], True), ([408], True), ([409], False), ([429, 200], False)]
 )
 def test_a_commit_is_repeated_only_when_it_had_no_effect(shell, scripted, statuses, in_doubt):
     server = scripted(*map(Reply, statuses))
