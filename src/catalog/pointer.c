@@ -3,8 +3,8 @@
  * P2. The pointer moves only from the file that the change was applied to.
  * P3. The swap is tried once. We take back the file that we have just written only after a definite
  *     refusal: a request whose answer was lost may still be on its way.
- * P4. A refusal alone does not allow that either. It may answer a repeat of a swap that worked, made
- *     by a proxy or by Hive's own retries, or come from a listener that ran afterwards. The table
+ * P4. A refusal alone does not allow that either. It may answer a repeat of a swap that worked,
+ * made by a proxy or by Hive's own retries, or come from a listener that ran afterwards. The table
  *     must be seen to do without the file.
  */
 #include "catalog/pointer.h"
@@ -60,9 +60,8 @@ static sn_status check_not_stale(sn_pointer_catalog *self, const sn_table *base,
 /* Whether `location` is the table's metadata file, or one of those before it. */
 static bool descends_from(const sn_metadata *metadata, const char *location)
 {
-    const json_t *log = json_object_get(metadata->json, "metadata-log");
-    for (size_t i = 0; i < json_array_size(log); i++)
-        if (sn_str_equal(sn_json_string(json_array_get(log, i), "metadata-file", NULL), location))
+    for (size_t i = 0; i < metadata->previous_file_count; i++)
+        if (sn_str_equal(metadata->previous_files[i], location))
             return true;
     return sn_str_equal(metadata->file_location, location);
 }
@@ -78,10 +77,12 @@ static sn_status swap_once(sn_pointer_catalog *self, const sn_table *base, const
     sn_error problem;
     sn_status status = /* P4 */
         sn_pointer_load_table(&self->base, &base->id, base->metadata_location, &now, &problem);
+    /* A log that no longer reaches back to the base may have lost our file too. */
+    bool unused = now ? descends_from(now->metadata, base->metadata_location) : status == SN_OK;
     bool removed;
     if (now && descends_from(now->metadata, next->file_location))
         outcome = SN_OK;
-    else if (status == SN_OK)
+    else if (unused)
         status =
             self->storage->ops->remove(self->storage, &next->file_location, 1, &removed, &problem);
     if (status != SN_OK)

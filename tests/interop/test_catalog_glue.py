@@ -113,6 +113,17 @@ def test_applied_commit_that_is_then_refused_keeps_its_metadata_file(
     assert len(glue_lake.rows(name)) == 10 + later_rows
 
 
+def test_metadata_file_stays_when_a_short_log_cannot_prove_it_unused(glue_lake, open_catalog):
+    name = glue_lake.fragmented(**{"write.metadata.previous-versions-max": "1"})
+    catalog = open_catalog(glue_lake)
+    catalog(load=name)
+    glue_lake.before_commit(lambda: [glue_lake.table(name).append(numbers(n)) for n in (10, 20)])
+
+    catalog("conflict", commit=set_properties(a="b"))
+    (update,) = glue_lake.updates
+    assert local_path(update["TableInput"]["Parameters"]["metadata_location"]).exists()
+
+
 def test_refused_read_is_not_absence(glue_lake, open_catalog):
     with FaultProxy(glue_lake.proxy.url) as gate:
         gate.inject("", lambda request, forward: glue_error("AccessDeniedException"), ALWAYS)
