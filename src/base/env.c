@@ -10,7 +10,8 @@
 
 sn_status sn_env_poll(const sn_env *env, sn_error *err)
 {
-    if (env->cancelled && atomic_load_explicit(env->cancelled, memory_order_relaxed))
+    if (env->cancelled && atomic_load_explicit(env->cancelled, memory_order_relaxed) &&
+        !(env->tidying && atomic_load(env->tidying) > 0))
         return sn_fail(err, SN_CANCELLED, "interrupted");
     return SN_OK;
 }

@@ -26,6 +26,7 @@ typedef struct sn_env {
     sn_budget *budget;
     const sn_clock *clock;
     const atomic_bool *cancelled;
+    atomic_int *tidying;   /* While above zero, `cancelled` is ignored by all who share this. */
     const char *spill_dir; /* NULL: $TMPDIR, else /tmp. */
     sn_observer *observer;
 } sn_env;

@@ -122,6 +122,7 @@ static sn_status run(sn_cli *cli, sn_budget *budget, sn_error *err)
         .budget = budget,
         .clock = cli->hooks->clock,
         .cancelled = &interrupted,
+        .tidying = &cli->tidying,
         .spill_dir = sn_args_text(&cli->args, "spill-dir"),
         .observer = sn_console_observer(cli->console),
     };

@@ -15,6 +15,7 @@ typedef struct sn_cli {
     const sn_command *command;
     sn_args args;
     sn_env env;
+    atomic_int tidying; /* For `env`. */
     bool json;
     bool dry_run;
     json_t *reply;   /* With --json, this object is printed when the command ends. */

@@ -75,15 +75,15 @@ void sn_session_abandon(sn_session *session, const char *path)
 static void discard_or_warn(const sn_session *session, sn_discard_kind kind,
                             const sn_strings *paths, const char *what)
 {
-    /* An interrupted run still tidies up, where its storage lets it. */
-    sn_env env = *session->op->env;
-    sn_op op = *session->op;
-    env.cancelled = NULL;
-    op.env = &env;
+    /* An interrupted run still tidies up, for which the catalog and the storage must answer. */
+    const sn_op *op = session->op;
     sn_error err;
-    if (paths->count && sn_discard(&op, session->start->metadata, kind, paths, &err) != SN_OK)
-        sn_receipt_warn(session->op->receipt, "%s were left for remove-orphans: %s", what,
-                        err.message);
+    if (op->env->tidying)
+        atomic_fetch_add(op->env->tidying, 1);
+    if (paths->count && sn_discard(op, session->start->metadata, kind, paths, &err) != SN_OK)
+        sn_receipt_warn(op->receipt, "%s were left for remove-orphans: %s", what, err.message);
+    if (op->env->tidying)
+        atomic_fetch_sub(op->env->tidying, 1);
 }
 
 void sn_session_close(sn_session *session)

@@ -1,5 +1,6 @@
 """Tables on S3 that Sinter can reach only with a REST catalog's credentials or signatures."""
 
+import signal
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from botocore.credentials import Credentials
 from support.fault_proxy import ALWAYS, FaultProxy, answer
 from support.mock_server import Reply
 from support.object_stores import ACCESS_KEY, SECRET_KEY
+from support.program import finish
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 EXPIRED = "<Error><Code>ExpiredToken</Code><Message>The token has expired.</Message></Error>"
@@ -129,3 +131,24 @@ def test_catalog_signs_every_request(config, signer_path, rest_lake, s3_server, 
     request = rest_lake.proxy.received(f"{signer_path}$")[0]
     assert request.json()["properties"] == {"a": "b"}
     assert request.headers["x-ticket"] == "7"
+
+
+def test_an_interrupted_run_still_gets_signatures_to_clean_up(rest_lake, s3_server, driver):
+    rest_lake.store_in(s3_server)
+    name = rest_lake.fragmented(file_count=6)
+    before = s3_server.paths(rest_lake.warehouse + "/")
+    config = {"s3.remote-signing-enabled": "true", "s3.endpoint": s3_server.url}
+    rest_lake.add_to_loads(lambda: {"config": config})
+
+    def interrupt_at_the_first_manifest(request, forward):
+        if request.json()["method"] == "PUT" and request.json()["uri"].endswith(".avro"):
+            process.send_signal(signal.SIGINT)
+            return Reply(503)
+        return sign(request, forward)
+
+    rest_lake.proxy.inject("^POST .*/sign$", interrupt_at_the_first_manifest, ALWAYS)
+    process = driver("sinter", *rest_lake.flags).start("compact", name, env=NO_KEYS)
+    assert finish(process, status=None).returncode > 0
+    signed = [each.json() for each in rest_lake.proxy.received("/sign$")]
+    assert any(each["method"] == "PUT" and each["uri"].endswith(".parquet") for each in signed)
+    assert s3_server.paths(rest_lake.warehouse + "/") == before
