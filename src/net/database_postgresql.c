@@ -36,6 +36,7 @@ static char *decoded(const void *text, size_t size_bytes)
 static void add_query_settings(postgresql_db *db, sn_slice query)
 {
     sn_slice raw_key, raw_value;
+    bool wants_tls = false, has_mode = false;
     while (sn_url_next_param(&query, &raw_key, &raw_value)) {
         char *key = decoded(raw_key.data, raw_key.size);
         char *value = decoded(raw_value.data, raw_value.size);
@@ -45,12 +46,16 @@ static void add_query_settings(postgresql_db *db, sn_slice query)
         else if (strcmp(key, "ApplicationName") == 0)
             add_setting(db, "application_name", sn_strdup(value));
         else if (strcmp(key, "ssl") == 0)
-            add_setting(db, "sslmode", sn_strdup(strcmp(value, "false") != 0 ? "require" : ""));
+            wants_tls = strcmp(value, "false") != 0;
         else
             add_setting(db, key, sn_strdup(value));
+        has_mode = has_mode || strcmp(key, "sslmode") == 0;
         free(key);
         free(value);
     }
+    /* As in JDBC, `ssl` verifies the server, and gives way to `sslmode`. */
+    if (wants_tls && !has_mode)
+        add_setting(db, "sslmode", sn_strdup("verify-full"));
 }
 
 /*

@@ -41,8 +41,8 @@ typedef struct sn_http_options {
 /*
  * Reads `ssl.cabundle`, `ssl.client.cert`, `ssl.client.key`, and for a `service` such as "s3" or
  * "rest", SERVICE`.proxy-uri`, `.connect-timeout`, `.request-timeout` (both in seconds) and
- * `.max-retries`. The CA defaults to $AWS_CA_BUNDLE or $SSL_CERT_FILE. `*out` borrows from
- * `properties`, which may be NULL.
+ * `.max-retries`. The CA defaults to $AWS_CA_BUNDLE, $REQUESTS_CA_BUNDLE or $SSL_CERT_FILE.
+ * `*out` borrows from `properties`, which may be NULL.
  */
 SN_MUST_USE sn_status sn_http_options_parse(const json_t *properties, const char *service,
                                             sn_http_options *out, sn_error *err);

@@ -113,13 +113,21 @@ static sn_status parse_seconds(const json_t *properties, const char *service, co
     return SN_OK;
 }
 
+/* PyIceberg reaches a REST catalog through `requests`, and AWS through AWS's own clients. */
+static const char *ambient_ca_file(const char *service)
+{
+    const char *aws = sn_setting_env("AWS_CA_BUNDLE");
+    const char *requests = sn_setting_env("REQUESTS_CA_BUNDLE");
+    const char *chosen =
+        strcmp(service, "rest") == 0 ? sn_either(requests, aws) : sn_either(aws, requests);
+    return sn_either(chosen, sn_setting_env("SSL_CERT_FILE"));
+}
+
 sn_status sn_http_options_parse(const json_t *properties, const char *service, sn_http_options *out,
                                 sn_error *err)
 {
     *out = (sn_http_options){
-        .ca_file =
-            sn_either(sn_setting(properties, "ssl.cabundle"),
-                      sn_either(sn_setting_env("AWS_CA_BUNDLE"), sn_setting_env("SSL_CERT_FILE"))),
+        .ca_file = sn_either(sn_setting(properties, "ssl.cabundle"), ambient_ca_file(service)),
         .client_cert_file = sn_setting(properties, "ssl.client.cert"),
         .client_key_file = sn_setting(properties, "ssl.client.key"),
         .proxy = sn_setting_at(properties, service, "proxy-uri"),

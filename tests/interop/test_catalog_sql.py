@@ -1,8 +1,10 @@
 """The SQL catalog: URIs, names, both of Java's layouts, and races on the pointer."""
 
 import contextlib
+import socket
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
@@ -109,6 +111,7 @@ def test_sqlite_writer_that_overtakes_a_commit_is_not_overwritten(sqlite_lake, o
         ("postgresql://postgres:{password}@{host}/postgres", {}),
         ("postgres://{host}/postgres?sslmode=disable", {"jdbc.user": "postgres"}),
         ("jdbc:postgresql://{host}/postgres?user=postgres&currentSchema=public", {}),
+        ("jdbc:postgresql://{host}/postgres?user=postgres&sslmode=disable&ssl=true", {}),
     ],
 )
 def test_postgresql_uris_and_passwords(uri, more, postgresql_lake, open_catalog):
@@ -134,6 +137,22 @@ def test_postgresql_uris_and_passwords(uri, more, postgresql_lake, open_catalog)
 def test_postgresql_refusal_does_not_show_the_password(uri, status, postgresql_lake, open_catalog):
     uri = uri.format(host=f"127.0.0.1:{postgresql_lake.proxy.port}")
     assert "hunter2" not in open_catalog(None, {"uri": uri}, status).opened
+
+
+def test_jdbcs_ssl_switch_asks_for_a_verified_server(open_catalog):
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+
+        def agree_to_tls():
+            with server.accept()[0] as client:
+                client.recv(8)
+                client.sendall(b"S")
+                client.recv(1)
+
+        server.settimeout(60)
+        pool.submit(agree_to_tls)
+        host = f"127.0.0.1:{server.getsockname()[1]}"
+        uri = f"jdbc:postgresql://{host}/db?ssl=true&gssencmode=disable&sslrootcert=missing.pem"
+        assert 'missing.pem" does not exist' in open_catalog(None, {"uri": uri}, "io").opened
 
 
 def test_connection_lost_while_idle_puts_no_commit_in_doubt(postgresql_lake, open_catalog):

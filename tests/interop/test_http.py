@@ -1,6 +1,7 @@
 """The HTTP client: what it repeats, what it knows afterwards, TLS and proxies."""
 
 import base64
+import contextlib
 import socket
 import socketserver
 import ssl
@@ -76,7 +77,8 @@ def test_a_commit_is_not_repeated_even_on_a_warm_connection(shell, scripted):
 
 
 @pytest.mark.parametrize(
-    ("statuses", "in_doubt"), [([500], True), ([503], True), ([408], True), ([409], False), ([429, 200], False)]
+    ("statuses", "in_doubt"),
+    [([500], True), ([503], True), ([408], True), ([409], False), ([429, 200], False)],
 )
 def test_a_commit_is_repeated_only_when_it_had_no_effect(shell, scripted, statuses, in_doubt):
     server = scripted(*map(Reply, statuses))
@@ -178,6 +180,12 @@ def test_tls_is_verified_against_a_chosen_authority(open_shell, secure_server, c
     assert by_variable.read("s3://b/f") == b"secure"
 
 
+def test_a_rest_catalog_is_trusted_as_pyiceberg_would(driver, tls, cleanup, certificate):
+    server = cleanup(MockServer(lambda _: Reply(body={}), tls))
+    env = {"REQUESTS_CA_BUNDLE": certificate[0], "AWS_CA_BUNDLE": "missing.pem"}
+    assert "Connected" in driver("sinter")("connect", "--uri", server.url, env=env).stdout
+
+
 def test_presents_a_client_certificate(open_shell, tls, secure_server, certificate):
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_verify_locations(certificate[0])
@@ -193,8 +201,9 @@ def tunnel(secure_server, cleanup):
     """A proxy that wants a password, and leads only to `secure_server`."""
 
     def pump(source, target):
-        while data := source.recv(65536):
-            target.sendall(data)
+        with contextlib.suppress(OSError):  # Either side may hang up first.
+            while data := source.recv(65536):
+                target.sendall(data)
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
