@@ -111,6 +111,9 @@ sn_status sn_catalog_load_if_changed(sn_catalog *catalog, const sn_table_id *id,
 {
     *out = NULL;
     sn_status status = catalog->ops->load_table(catalog, id, known_location, out, err);
+    if (status == SN_NOT_FOUND && id->parent.count > 1 &&
+        strcasecmp(id->parent.items[0], catalog->name) == 0)
+        sn_error_set(err, "%s; leave the catalog's name out of a table's", err->message);
     return sn_context(err, status, "loading %s", id->text);
 }
 

@@ -72,7 +72,8 @@ static sn_status call(const glue_catalog *self, const char *action, json_t *inpu
     if (status == SN_OK && !sn_http_succeeded(&reply))
         status = explain(self, &reply, err);
     else if (status == SN_OK && out)
-        status = sn_json_parse(sn_buffer_slice(&reply.body), out, err);
+        status = sn_context(err, sn_json_parse(sn_buffer_slice(&reply.body), out, err),
+                            "the answer from %s", self->endpoint);
     if (status != SN_OK && (reply.in_doubt || status == SN_COMMIT_UNKNOWN) && !out)
         status = SN_COMMIT_UNKNOWN;
     else if (status == SN_COMMIT_UNKNOWN)

@@ -265,6 +265,10 @@ sn_status sn_rest_client_open(const sn_env *env, const json_t *properties, sn_re
         return sn_fail(err, SN_INVALID,
                        "the catalog's URI holds a user or password: set auth.type=basic, "
                        "auth.basic.username and auth.basic.password instead");
+    /* Dropping "?warehouse=x" would act on the server's default warehouse. */
+    if (sn_url_split(uri).query.size)
+        return sn_fail(err, SN_INVALID,
+                       "a REST catalog's URI takes no query: use --warehouse or --property");
     sn_http_options options;
     SN_TRY(sn_http_options_parse(properties, "rest", &options, err));
 

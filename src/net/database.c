@@ -73,6 +73,9 @@ static sn_status open_sqlite_uri(const sn_env *env, const char *uri, const sn_db
                        "sqlite:////absolute/path.db");
     char *path = sn_strndup(rest, length);
     sn_status status = sn_db_open_file(env, path, options, out, err);
+    if (status != SN_OK && *path != '/' && sn_starts_with(uri, "sqlite"))
+        sn_error_set(err, "%s; an absolute path takes four slashes: sqlite:////%s", err->message,
+                     path);
     free(path);
     return status;
 }

@@ -10,9 +10,11 @@ static sn_status read_reply(const char *url, const sn_http_reply *reply, const j
                             json_t **token, int64_t *expires_ms, sn_error *err)
 {
     if (!sn_http_succeeded(reply)) {
-        sn_status status = sn_http_fail(
-            err, url, reply,
-            sn_either(sn_setting(body, "error_description"), sn_setting(body, "error")));
+        /* A catalog that issues its own tokens may answer in the shape of its other errors. */
+        const char *error = sn_either(sn_setting(body, "error"),
+                                      sn_setting(json_object_get(body, "error"), "message"));
+        sn_status status =
+            sn_http_fail(err, url, reply, sn_either(sn_setting(body, "error_description"), error));
         return reply->status == 400 ? SN_DENIED : status;
     }
     if (!sn_setting(body, "access_token"))

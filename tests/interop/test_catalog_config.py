@@ -4,6 +4,8 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.utils.config import Config
 
+from support.mock_server import MockServer, Reply
+
 
 @pytest.fixture
 def places(tmp_path):
@@ -118,6 +120,7 @@ def test_uri_of_another_kind_is_never_mixed_into_a_configured_catalog(lake, bare
         ("catalog:\n  a:\n    uri: x\n    uri: y\n", [], ".pyiceberg.yaml:4:5: the key 'uri'"),
         ("catalog:\n  a:\n    token: 'hunter2\n", [], ".pyiceberg.yaml:4:1: "),
         ("catalog:\n  a:\n    uri: mysql://me:hunter2@db\n", [], "must start with sqlite:///"),
+        ("catalog:\n  a:\n    uri: http:///?token=hunter2\n", [], "takes no query"),
         ("catalog:\n  a:\n    type: dynamodb\n", [], "'dynamodb' is not supported"),
     ],
 )
@@ -126,3 +129,25 @@ def test_mistakes_are_explained(text, flags, message, bare):
     errors = bare("connect", *flags, status=2).stderr
     assert message in errors
     assert "hunter2" not in errors
+
+
+def test_a_path_with_three_slashes_and_a_name_in_sparks_style_get_a_hint(lake, bare, sinter):
+    assert lake.uri in bare("connect", "--uri", lake.uri.replace("////", "///"), status=1).stderr
+    assert "leave the catalog's name out" in sinter("compact", f"{lake.name}.db.t", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "properties", "message"),
+    [
+        (Reply(body="<html>"), ["type=glue", "glue.endpoint={url}"], "the answer from {url}"),
+        (
+            Reply(400, {"error": {"message": "unknown realm"}}),
+            ["uri={url}", "credential=me:hunter2"],
+            "{url}/v1/oauth/tokens answered 400: unknown realm",
+        ),
+    ],
+)
+def test_an_unexpected_answer_is_reported_with_its_source(reply, properties, message, bare):
+    with MockServer(lambda _: reply) as server:
+        flags = [f"--property={each.format(url=server.url)}" for each in properties]
+        assert message.format(url=server.url) in bare("connect", *flags, status=1).stderr
