@@ -44,12 +44,15 @@ class Program:
         """Runs with --json and returns the parsed output."""
         return json.loads(self(*arguments, "--json", **options).stdout)
 
-    def start(self, *arguments, env=None, text=True):
-        """Returns a Popen with three pipes, to pass to `finish`. None in `env` unsets a name."""
+    def start(self, *arguments, env=None, text=True, under=()):
+        """Returns a Popen with three pipes, to pass to `finish`.
+
+        None in `env` unsets a name. `under` is a command that runs the program, such as strace.
+        """
         own_home = {"HOME": self.home, "XDG_STATE_HOME": self.home / "state"}
         merged = os.environ | _SANITIZER_OPTIONS | own_home | (env or {})
         return subprocess.Popen(
-            [str(part) for part in [binary(self.name), *arguments, *self.flags]],
+            [str(part) for part in [*under, binary(self.name), *arguments, *self.flags]],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
