@@ -11,6 +11,7 @@ from support.storage_shell import Shell
 
 environment.isolate()
 
+pytest.register_assert_rewrite("support.cleanup_cycle")
 pytest_plugins = ["support.catalog_fixtures"]
 
 # The engines' modules are imported inside their fixtures, so that a test pays only for its own.
@@ -106,6 +107,17 @@ def duck(duck_connection, lake):
 def s3_server(tmp_path_factory):
     with object_stores.start_s3(tmp_path_factory.mktemp("s3")) as store:
         yield store
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _early_s3_server(request):
+    """SeaweedFS 4.18 holds up writes for its first 15 s, so it starts while other tests run."""
+    uses_s3 = (
+        "s3_server" in item.fixturenames or "[s3" in item.name for item in request.session.items
+    )
+    if any(uses_s3):
+        with contextlib.suppress(deps.Unavailable):
+            request.getfixturevalue("s3_server")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,9 @@ import pytest
 from pyiceberg.exceptions import CommitFailedException
 
 from support.catalogs import numbers
+from support.cleanup_cycle import assert_cleans_up
 from support.fault_proxy import answer, lose_reply
+from support.object_stores import LocalStore
 
 FILE_COUNT = 6
 ROW_COUNT = 10 * FILE_COUNT
@@ -56,6 +58,12 @@ def test_compacts_while_another_client_keeps_writing(contended_lake, driver):
             stop.set()
     assert ids(lake, name) == list(range(writer.result()))
     assert operations(lake, name).count("replace") == 3
+
+
+def test_expiry_and_orphan_removal_leave_exactly_what_is_used(any_lake, driver):
+    name = any_lake.fragmented(file_count=FILE_COUNT)
+    sinter = driver("sinter", *any_lake.flags)
+    assert_cleans_up(sinter, any_lake, name, LocalStore(any_lake.directory))
 
 
 def test_append_that_wins_the_race_is_kept(served_lake, driver):

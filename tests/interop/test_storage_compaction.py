@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
+from support.cleanup_cycle import assert_cleans_up
 from support.compaction import TABLE, paths, reads_the_same, rewrite, write_batches
 from support.fault_proxy import ALWAYS, FaultProxy, answer, cut_reply, lose_reply, reset
 from support.lake import Lake
@@ -81,6 +82,11 @@ def test_compacts_awkward_partitions_with_one_request_per_input(lake, sinter, pr
     assert sum(len(proxy.received(f"^(GET|HEAD) .*{name}")) for name in set(names)) == len(names)
 
 
+def test_expiry_and_orphan_removal_leave_exactly_what_is_used(lake, store, sinter):
+    write_batches(None, lake, batches(5))
+    assert_cleans_up(sinter, lake, TABLE, store)
+
+
 def test_loses_nothing_through_a_stream_of_faults(lake, sinter, proxy):
     write_batches(None, lake, batches(6, noise_bytes=20_000))
     spoilt = set()
@@ -101,6 +107,7 @@ def test_loses_nothing_through_a_stream_of_faults(lake, sinter, proxy):
     assert len(paths(lake)) == 1 and len(spoilt) > 3 * len(faults)
 
 
+@S3_ONLY
 @pytest.mark.parametrize("refused", [r"^GET .*\.parquet", r"^(PUT|POST) .*\.avro"])
 def test_a_refusal_commits_nothing_and_leaves_nothing(lake, store, sinter, proxy, refused):
     write_batches(None, lake, batches(5))
