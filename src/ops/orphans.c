@@ -32,6 +32,7 @@ typedef struct search {
     int64_t orphan_bytes;
     int64_t missing_count;
     sn_error missing;
+    sn_map respelled; /* The missing files that did turn up, spelled otherwise. */
 } search;
 
 sn_status sn_orphan_options_check(const sn_orphan_options *options, sn_error *err)
@@ -168,7 +169,8 @@ static sn_status inspect(void *context, sn_verdict *verdict, sn_error *err)
         self->missing_count++;
         sn_error_set(&self->missing, "%s", file->path);
     }
-    self->missing_count -= twin && is_missing(self, twin); /* It did turn up, spelled otherwise. */
+    if (twin && is_missing(self, twin))
+        sn_map_put(&self->respelled, sn_slice_str(twin->path), NULL);
     if (verdict->unused && !(file->marks & (SN_MARK_DUE | SN_MARK_IN_GRACE)))
         self->orphan_bytes += file->size_bytes;
     return SN_OK;
@@ -177,7 +179,7 @@ static sn_status inspect(void *context, sn_verdict *verdict, sn_error *err)
 static sn_status check_findings(search *self, sn_error *err)
 {
     SN_TRY(sn_sweep_preview(&self->cleanup.sweep, &(sn_sweep_judge){inspect, NULL, self}, err));
-    if (self->missing_count > 0)
+    if (self->missing_count > (int64_t)self->respelled.count)
         return sn_fail(err, SN_CORRUPT,
                        "the listing lacks live files, such as %s, so it or the table cannot be "
                        "trusted; nothing was removed; run `sinter verify`",
@@ -264,6 +266,7 @@ sn_status sn_remove_orphans(const sn_op *op, const sn_orphan_options *options, s
     sn_strings_clear(&self.swept);
     SN_VEC_CLEAR(&self.metadata_files);
     sn_arena_clear(&self.arena);
+    sn_map_clear(&self.respelled);
     sn_strings_clear(&self.avro_files);
     return status;
 }

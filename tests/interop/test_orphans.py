@@ -159,6 +159,12 @@ def test_a_live_file_missing_from_the_listing_stops_it(lake, sinter):
     local_path(path).unlink()
     assert path in refusal(lake, sinter)
 
+    # Namesakes account for their own file only, however many they are.
+    for folder in "ab":
+        plant(path.replace("/data/", f"/data/{folder}/"))
+    local_path(table.live()[1].path).unlink()
+    assert "lacks live files" in refusal(lake, sinter)
+
 
 def test_the_same_key_under_another_authority_stops_it(lake, sinter):
     table, _ = old_table(lake)
