@@ -205,3 +205,20 @@ def test_kerberos_and_other_servers_are_refused_by_name(open_catalog):
         assert "is a Hive Metastore" in catalog("io", namespaces=[])
     refusal = open_catalog(None, {"uri": "thrift://me:hunter2@127.0.0.1:9"}, "invalid").opened
     assert "hunter2" not in refusal
+
+
+def test_commit_that_arrives_twice_is_applied_and_keeps_its_file(
+    hive2_lake, hive2_server, open_catalog
+):
+    name = hive2_lake.fragmented()
+    catalog = open_catalog(hive2_lake)
+    catalog(load=name)
+
+    def send_a_copy_first():
+        with socket.create_connection(("127.0.0.1", hive2_server)) as direct:
+            direct.sendall(hive2_lake.proxy.requests[-1])
+            direct.recv(1 << 16)
+
+    hive2_lake.proxy.inject(hive2_lake.commit_request, before=send_a_copy_first)
+    committed = catalog(commit=set_properties(a="b"))
+    assert hive2_lake.table(name).metadata_location == committed["location"]
