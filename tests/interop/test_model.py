@@ -11,6 +11,7 @@ from collections import Counter
 
 import pytest
 
+from support.dated_history import DatedHistory
 from support.history import History
 from support.lake import local_path
 from support.rows import assert_same_rows
@@ -59,6 +60,13 @@ def test_no_undo_or_upkeep_loses_changes_or_brings_back_a_row(histories):
     if UPKEEP_HISTORY_COUNT >= 60:
         reached = ["undo: copy", "undo: rollback", "undo: failed", "rewrite-manifests: done"]
         assert all(tally[each] for each in reached), "the histories miss an outcome"
+
+
+def test_data_expiry_drops_the_old_partitions_and_no_other_row(histories):
+    tally = Counter()
+    for history in histories(UPKEEP_HISTORY_COUNT // 2, tally, DatedHistory):
+        shutil.rmtree(local_path(history.table.location))
+    assert UPKEEP_HISTORY_COUNT < 60 or tally["expired rows"]
 
 
 def _query(history):

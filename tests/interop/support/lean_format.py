@@ -1,5 +1,6 @@
 """Iceberg's file formats, written from the spec with no Iceberg library, for `lean_table`."""
 
+import datetime
 import functools
 import json
 import struct
@@ -17,11 +18,15 @@ EXISTING, ADDED, DELETED = 0, 1, 2
 FILE_PATH_ID, POS_ID = 2147483546, 2147483545
 ROW_ID, LAST_UPDATED_ID = 2147483540, 2147483539
 
-_ARROW_TYPES = {"int": pa.int32(), "long": pa.int64(), "string": pa.string()}
+EPOCH = datetime.date(1970, 1, 1)
+_AVRO_TYPES = {"date": {"type": "int", "logicalType": "date"}}
+_ARROW_TYPES = {"int": pa.int32(), "long": pa.int64(), "string": pa.string(), "date": pa.date32()}
 _VECTOR_MAGIC = bytes([0xD1, 0xD3, 0x39, 0x64])
 
 
 def bound(kind, value):
+    if kind == "date":
+        return bound("int", (value - EPOCH).days)
     return value.encode() if kind == "string" else struct.pack({"int": "<i"}.get(kind, "<q"), value)
 
 
@@ -99,11 +104,14 @@ def _map(field_id, name, key_id, kind):
 
 @functools.cache
 def _manifest_schema(version, partition_fields):
+    partition = [
+        _optional(*names, _AVRO_TYPES.get(kind, kind)) for *names, kind in partition_fields
+    ]
     file = [
         *([_required(134, "content", "int")] if version > 1 else []),
         _required(100, "file_path", "string"),
         _required(101, "file_format", "string"),
-        _required(102, "partition", _record("r102", [_optional(*f) for f in partition_fields])),
+        _required(102, "partition", _record("r102", partition)),
         _required(103, "record_count", "long"),
         _required(104, "file_size_in_bytes", "long"),
         *([_required(105, "block_size_in_bytes", "long") | {"default": 0}] if version == 1 else []),
