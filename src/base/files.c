@@ -83,6 +83,12 @@ sn_status sn_spill_read(sn_spill *spill, int64_t offset, size_t size_bytes, void
     return SN_OK;
 }
 
+sn_status sn_spill_load(sn_spill *spill, sn_spill_block block, sn_buffer *out, sn_error *err)
+{
+    SN_TRY(sn_buffer_resize(out, block.size_bytes, 1, err));
+    return sn_spill_read(spill, block.offset, out->size, out->data, err);
+}
+
 int64_t sn_spill_size_bytes(const sn_spill *spill)
 {
     return spill ? atomic_load(&spill->size_bytes) : 0;

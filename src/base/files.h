@@ -2,8 +2,8 @@
 #ifndef SN_BASE_FILES_H
 #define SN_BASE_FILES_H
 
+#include "base/buffer.h"
 #include "base/env.h"
-#include "base/slice.h"
 
 #include <sys/types.h>
 
@@ -21,6 +21,17 @@ SN_MUST_USE sn_status sn_spill_append(sn_spill *spill, sn_slice bytes, int64_t *
                                       sn_error *err);
 SN_MUST_USE sn_status sn_spill_read(sn_spill *spill, int64_t offset, size_t size_bytes, void *out,
                                     sn_error *err);
+
+/* Where some appended bytes are. */
+typedef struct sn_spill_block {
+    int64_t offset;
+    size_t size_bytes;
+} sn_spill_block;
+
+/* Replaces the contents of `out` with the block. */
+SN_MUST_USE sn_status sn_spill_load(sn_spill *spill, sn_spill_block block, sn_buffer *out,
+                                    sn_error *err);
+
 int64_t sn_spill_size_bytes(const sn_spill *spill);
 void sn_spill_close(sn_spill *spill);
 

@@ -1,6 +1,5 @@
 #include "iceberg/ledger.h"
 
-#include "base/buffer.h"
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/map.h"
@@ -20,17 +19,11 @@ typedef struct facts {
     uint16_t unused; /* Named, so that no uninitialised padding is written to disk. */
 } facts;
 
-/* On disk: for each file its facts, then its terminated path. */
-typedef struct block {
-    int64_t offset;
-    size_t size_bytes;
-} block;
-
 typedef struct bucket {
     pthread_mutex_t lock;
     sn_map files; /* From the unified path to facts. */
     sn_text scratch;
-    SN_VEC(block) spilled;
+    SN_VEC(sn_spill_block) spilled; /* For each file its facts, then its terminated path. */
 } bucket;
 
 struct sn_ledger {
@@ -111,7 +104,7 @@ static sn_status spill_bucket(sn_ledger *ledger, bucket *from, sn_error *err)
         SN_CHECK(sn_buffer_append(&bytes, entry->value, sizeof(facts), err));
         SN_CHECK(sn_buffer_append(&bytes, entry->key.data, entry->key.size + 1, err));
     }
-    block written = {.size_bytes = bytes.size};
+    sn_spill_block written = {.size_bytes = bytes.size};
     SN_CHECK(sn_spill_append(ledger->spill, sn_buffer_slice(&bytes), &written.offset, err));
     SN_VEC_PUSH(&from->spilled, written);
     sn_map_clear(&from->files);
@@ -142,9 +135,7 @@ static sn_status reload_bucket(sn_ledger *ledger, const bucket *from, sn_map *ou
     sn_status status = SN_OK;
     sn_buffer bytes = {.budget = ledger->env->budget};
     for (size_t i = 0; i < from->spilled.count; i++) {
-        block part = from->spilled.items[i];
-        SN_CHECK(sn_buffer_resize(&bytes, part.size_bytes, 1, err));
-        SN_CHECK(sn_spill_read(ledger->spill, part.offset, bytes.size, bytes.data, err));
+        SN_CHECK(sn_spill_load(ledger->spill, from->spilled.items[i], &bytes, err));
         for (size_t at = 0; at < bytes.size;) {
             facts stored;
             memcpy(&stored, bytes.data + at, sizeof stored);

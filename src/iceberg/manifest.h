@@ -65,9 +65,8 @@ typedef struct sn_manifest_entry {
     const char *unknown_field;
 } sn_manifest_entry;
 
-/* Deep copies in `arena`. */
+/* A deep copy in `arena`. */
 sn_manifest_file sn_manifest_file_copy(sn_arena *arena, const sn_manifest_file *manifest);
-sn_manifest_entry sn_manifest_entry_copy(sn_arena *arena, const sn_manifest_entry *entry);
 
 typedef enum sn_metrics_detail {
     SN_METRICS_SKIPPED, /* The least memory, but entries cannot be written back as live. */

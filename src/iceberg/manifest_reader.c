@@ -462,11 +462,3 @@ sn_status sn_manifest_reader_next(sn_manifest_reader *reader, const sn_manifest_
     sn_status status = next_entry(reader, out, err);
     return sn_context(err, status, "reading manifest %s", reader->manifest->path);
 }
-
-sn_manifest_entry sn_manifest_entry_copy(sn_arena *arena, const sn_manifest_entry *entry)
-{
-    sn_manifest_entry copy = *entry;
-    copy.file = sn_data_file_copy(arena, &entry->file);
-    copy.unknown_field = sn_arena_strdup(arena, entry->unknown_field);
-    return copy;
-}

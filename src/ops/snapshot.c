@@ -240,28 +240,3 @@ sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor, void 
     free(self.statistics_path);
     return status;
 }
-
-typedef struct append {
-    const sn_data_file *files;
-    size_t count;
-} append;
-
-static sn_status edit_append(void *context, sn_branch *branch, sn_snapshot_edit *edit,
-                             sn_error *err)
-{
-    (void)branch;
-    (void)err;
-    const append *self = context;
-    edit->operation = "append";
-    for (size_t i = 0; i < self->count; i++)
-        SN_VEC_PUSH(&edit->added, (sn_added_file){&self->files[i], SN_SEQUENCE_INHERIT});
-    return SN_OK;
-}
-
-sn_status sn_snapshot_append(sn_branch *branch, const sn_data_file *files, size_t count,
-                             sn_error *err)
-{
-    append self = {files, count};
-    bool committed;
-    return sn_snapshot_commit(branch, edit_append, &self, &committed, err);
-}

@@ -76,8 +76,4 @@ typedef sn_status (*sn_snapshot_editor)(void *context, sn_branch *branch, sn_sna
 SN_MUST_USE sn_status sn_snapshot_commit(sn_branch *branch, sn_snapshot_editor editor,
                                          void *context, bool *committed, sn_error *err);
 
-/* Commits new data files to the branch as an "append". */
-SN_MUST_USE sn_status sn_snapshot_append(sn_branch *branch, const sn_data_file *files, size_t count,
-                                         sn_error *err);
-
 #endif

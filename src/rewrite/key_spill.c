@@ -22,15 +22,10 @@ enum {
     SIDE_COUNT
 };
 
-typedef struct block {
-    int64_t offset;
-    size_t size_bytes;
-} block;
-
 typedef struct bucket {
     pthread_mutex_t lock;
     sn_buffer filling;
-    SN_VEC(block) blocks[SIDE_COUNT];
+    SN_VEC(sn_spill_block) blocks[SIDE_COUNT];
 } bucket;
 
 typedef struct spilling_join {
@@ -69,7 +64,7 @@ static bool passes_filter(spilling_join *self, uint64_t hash)
 
 static sn_status flush_bucket(spilling_join *self, bucket *into, sn_error *err)
 {
-    block written = {.size_bytes = into->filling.size};
+    sn_spill_block written = {.size_bytes = into->filling.size};
     if (written.size_bytes == 0)
         return SN_OK;
     SN_TRY(sn_spill_append(self->spill, sn_buffer_slice(&into->filling), &written.offset, err));
@@ -114,11 +109,10 @@ static sn_status spill_side(spilling_join *self, int side, sn_error *err)
     return SN_OK;
 }
 
-static sn_status load_block(spilling_join *self, block from, sn_buffer *out, sn_error *err)
+static sn_status load_block(spilling_join *self, sn_spill_block from, sn_buffer *out, sn_error *err)
 {
     SN_TRY(sn_env_poll(self->join->env, err));
-    SN_TRY(sn_buffer_resize(out, from.size_bytes, 1, err));
-    return sn_spill_read(self->spill, from.offset, out->size, out->data, err);
+    return sn_spill_load(self->spill, from, out, err);
 }
 
 static size_t file_of_row(const spilling_join *self, int64_t row)

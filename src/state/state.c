@@ -62,7 +62,8 @@ sn_status sn_state_open(const sn_env *env, const char *where, sn_state **out, sn
 
 done:
     sn_state_close(state);
-    return sn_context(err, status, "opening the state store (--state)");
+    return sn_context(err, status,
+                      "cannot open the state store; choose a writable place with --state");
 }
 
 void sn_state_close(sn_state *state)

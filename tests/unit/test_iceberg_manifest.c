@@ -146,7 +146,8 @@ static void metrics_of_columns_with_colliding_ids_stay_apart(void **state)
     const sn_manifest_entry *entry;
     assert_ok(sn_manifest_reader_open(f->reader, f->metadata, &manifest, SN_METRICS_DECODED, &err));
     assert_ok(sn_manifest_reader_next(f->reader, &entry, &err));
-    sn_manifest_entry copy = sn_manifest_entry_copy(&f->arena, entry);
+    sn_manifest_entry copy = *entry;
+    copy.file = sn_data_file_copy(&f->arena, &entry->file);
     assert_int_equal(copy.file.column_count, SN_COUNT_OF(columns));
     for (size_t i = 0; i < SN_COUNT_OF(columns); i++) {
         const sn_column_metrics *read = sn_data_file_column(&copy.file, columns[i].field_id);

@@ -67,11 +67,36 @@ static sn_data_file *invent_files(fixture *self, size_t count)
     return files;
 }
 
+typedef struct new_files {
+    const sn_data_file *files;
+    size_t count;
+} new_files;
+
+static sn_status edit_append(void *context, sn_branch *branch, sn_snapshot_edit *edit,
+                             sn_error *err)
+{
+    (void)branch;
+    (void)err;
+    const new_files *self = context;
+    edit->operation = "append";
+    for (size_t i = 0; i < self->count; i++)
+        SN_VEC_PUSH(&edit->added, (sn_added_file){&self->files[i], SN_SEQUENCE_INHERIT});
+    return SN_OK;
+}
+
+static sn_status commit_append(sn_branch *branch, const sn_data_file *files, size_t count,
+                               sn_error *err)
+{
+    new_files self = {files, count};
+    bool committed;
+    return sn_snapshot_commit(branch, edit_append, &self, &committed, err);
+}
+
 static const sn_data_file *append(fixture *self, size_t count)
 {
     sn_error err;
     const sn_data_file *files = invent_files(self, count);
-    assert_ok(sn_snapshot_append(&self->branch, files, count, &err));
+    assert_ok(commit_append(&self->branch, files, count, &err));
     assert_ok(sn_branch_follow(&self->branch, &err));
     return files;
 }
@@ -97,7 +122,7 @@ static void path_that_is_live_is_not_added_again(void **state)
 {
     fixture *self = *state;
     sn_error err;
-    assert_fails(sn_snapshot_append(&self->branch, append(self, 1), 1, &err), SN_CONFLICT,
+    assert_fails(commit_append(&self->branch, append(self, 1), 1, &err), SN_CONFLICT,
                  "in the table already");
 }
 
@@ -135,7 +160,7 @@ static sn_status miss_a_manifest(void *context, sn_branch *branch, sn_snapshot_e
     if (branch->files->data.count == 0) {
         assert_int_equal(sn_session_open(&other, &self->op, 0, err), SN_OK);
         assert_int_equal(sn_branch_open(&rival, &other, NULL, err), SN_OK);
-        assert_int_equal(sn_snapshot_append(&rival, invent_files(self, 1), 1, err), SN_OK);
+        assert_int_equal(commit_append(&rival, invent_files(self, 1), 1, err), SN_OK);
         sn_branch_close(&rival);
         sn_session_close(&other);
     }
