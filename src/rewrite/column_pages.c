@@ -125,11 +125,16 @@ static bool is_kept_whole(const walk *self, int64_t row_count)
 static bool suits_output(const walk *self, const sn_pq_page *page, int64_t row_count)
 {
     const sn_pq_write_options *options = &self->builder->column->options;
-    /* Many writers have no row limit, so it binds only where the table asks for a low one. */
-    bool too_many_rows = options->page_rows < sn_pq_write_defaults().page_rows &&
-                         (size_t)row_count > OVERSIZE_FACTOR * options->page_rows;
+    /* Many writers overshoot the defaults, so the limits are tight only where a table lowers them.
+     */
+    sn_pq_write_options defaults = sn_pq_write_defaults();
+    size_t most_bytes = options->page_bytes < defaults.page_bytes
+                            ? options->page_bytes + options->page_bytes / 4
+                            : OVERSIZE_FACTOR * options->page_bytes;
+    bool too_many_rows =
+        options->page_rows < defaults.page_rows && (size_t)row_count > options->page_rows;
     return self->chunk->codec == options->codec && !too_many_rows &&
-           page->uncompressed_bytes <= OVERSIZE_FACTOR * options->page_bytes;
+           page->uncompressed_bytes <= most_bytes;
 }
 
 static bool is_tiny(const walk *self, const sn_pq_page *page, int64_t row_count)
