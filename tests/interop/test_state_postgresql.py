@@ -75,7 +75,7 @@ def test_pins_and_condemned_files_carry_over_between_runs(lake, hooked):
 
     orphan = plant(f"{table.location}/data/100% \\'ü")
     hooked("undo", run(hooked, "remove-orphans", "--grace=1h")["run"])
-    assert run(hooked, "remove-orphans", "--grace=1h")["condemned_files"] == 1 and exists(orphan)
+    assert run(hooked, "remove-orphans")["waiting_files"] == 1 and exists(orphan)
     run(hooked, "remove-orphans", env=later)
     assert not exists(orphan)
 
