@@ -7,7 +7,9 @@ from datasets import sql_list
 from measure import Cost, time_call
 from report import mebibytes, megabytes, progress, seconds
 
-_SCAN_REPEATS = 2
+# A short scan varies by a third from one run to the next.
+_DUCKDB_SCANS = 10
+_SPARK_SCANS = 2
 _HEADER = ["", "Wall", "Relative", "CPU", "Peak memory", "Output", "DuckDB scan", "Spark scan"]
 
 
@@ -82,9 +84,9 @@ def _time_scans(bench, outputs, result):
         frame = bench.spark.session.read.parquet(*map(str, outputs))
         frame.write.format("noop").mode("append").save()
 
-    result.duckdb_scan_seconds = min(time_call(duckdb_scan) for _ in range(_SCAN_REPEATS))
+    result.duckdb_scan_seconds = min(time_call(duckdb_scan) for _ in range(_DUCKDB_SCANS))
     if "spark" in bench.options.only:
-        result.spark_scan_seconds = min(time_call(spark_scan) for _ in range(_SCAN_REPEATS))
+        result.spark_scan_seconds = min(time_call(spark_scan) for _ in range(_SPARK_SCANS))
 
 
 def _row(label, result, first):
