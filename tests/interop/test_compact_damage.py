@@ -53,7 +53,8 @@ def break_compressed_frame(path):
 def drop_rows(path):
     """Leaves a valid file of the same size, which only the manifest's count contradicts."""
     size = path.stat().st_size
-    pq.write_table(pq.ParquetFile(path).read().slice(5), path, compression="zstd")
+    rows = pq.ParquetFile(path).read()
+    pq.write_table(rows.slice(len(rows) // 2), path, compression="zstd")
     data = path.read_bytes()
     footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
     path.write_bytes(data[:footer] + bytes(size - len(data)) + data[footer:])

@@ -109,8 +109,8 @@ def test_copied_pages_read_the_same(sinter, lake, spark, duck, trino, writer, pa
     engine = {"spark": spark, "trino": trino, "pyiceberg": None}[writer]
     properties = {
         "write.parquet.compression-codec": "zstd",
-        # Trino ignores this limit, and pages beyond it would not be copied.
-        "write.parquet.page-row-limit": "20000" if writer == "trino" else "2500",
+        # Only Spark follows this limit, and pages beyond it would not be copied.
+        "write.parquet.page-row-limit": "2500" if writer == "spark" else "20000",
         "write.parquet.dict-size-bytes": "100000",
         "write.parquet.page-version": page_version,
     }
