@@ -61,13 +61,11 @@ size_t sn_roaring_extract(const sn_roaring *set, uint64_t from, uint64_t *positi
                           size_t capacity);
 
 /*
- * The portable formats of https://github.com/RoaringBitmap/RoaringFormatSpec. Writing appends the
- * smallest form of each container; the 32-bit form needs `sn_roaring_end(set) <= 2^32`. Reading
- * adds to `set`, leaves the cursor after the bitmap, and gives SN_CORRUPT for any inconsistency.
+ * The portable 64-bit format of https://github.com/RoaringBitmap/RoaringFormatSpec. Writing appends
+ * the smallest form of each container. Reading adds to `set`, leaves the cursor after the bitmap,
+ * and gives SN_CORRUPT for any inconsistency.
  */
-SN_MUST_USE sn_status sn_roaring_write32(const sn_roaring *set, sn_buffer *out, sn_error *err);
 SN_MUST_USE sn_status sn_roaring_write64(const sn_roaring *set, sn_buffer *out, sn_error *err);
-SN_MUST_USE sn_status sn_roaring_read32(sn_roaring *set, sn_cursor *in, sn_error *err);
 SN_MUST_USE sn_status sn_roaring_read64(sn_roaring *set, sn_cursor *in, sn_error *err);
 
 #endif

@@ -82,12 +82,6 @@ static sn_status write_bucket(const sn_roaring *set, size_t first, uint32_t coun
     return SN_OK;
 }
 
-sn_status sn_roaring_write32(const sn_roaring *set, sn_buffer *out, sn_error *err)
-{
-    SN_ASSERT(sn_roaring_end(set) <= (uint64_t)UINT32_MAX + 1);
-    return write_bucket(set, 0, set ? (uint32_t)set->block_count : 0, out, err);
-}
-
 sn_status sn_roaring_write64(const sn_roaring *set, sn_buffer *out, sn_error *err)
 {
     size_t start = out->size;
@@ -200,11 +194,6 @@ static sn_status read_bucket(sn_roaring *set, uint64_t high, sn_cursor *in, sn_e
         SN_TRY((is_run ? read_runs : read_plain)(set, high << BUCKET_SHIFT | low, count, in, err));
     }
     return SN_OK;
-}
-
-sn_status sn_roaring_read32(sn_roaring *set, sn_cursor *in, sn_error *err)
-{
-    return read_bucket(set, 0, in, err);
 }
 
 sn_status sn_roaring_read64(sn_roaring *set, sn_cursor *in, sn_error *err)

@@ -1,8 +1,8 @@
 #include "parquet/bloom.h"
 
 #include "base/hash.h"
+#include "codec/thrift.h"
 #include "parquet/kernels.h"
-#include "parquet/wire.h"
 
 #define WORDS ((size_t)SN_PQ_GROUP_SIZE)
 #define BLOCK_BYTES (WORDS * sizeof(uint32_t))
@@ -75,36 +75,4 @@ sn_status sn_pq_bloom_finish(sn_buffer *filter, double fpp, sn_buffer *out, sn_e
     sn_thrift_end_struct(&writer);
     SN_TRY(writer.status);
     return sn_buffer_append(out, filter->data, filter->size, err);
-}
-
-sn_status sn_pq_bloom_parse(sn_slice stored, sn_slice *filter, sn_error *err)
-{
-    sn_thrift_reader reader = {.in = sn_cursor_of(stored)};
-    int32_t size_bytes = 0;
-    bool is_known = true;
-    SN_THRIFT_FIELDS (&reader, field) {
-        if (field.key == SN_THRIFT_KEY(SIZE, I32))
-            size_bytes = sn_thrift_i32(&reader);
-        else if (field.type == SN_THRIFT_STRUCT && field.id >= ALGORITHM && field.id <= COMPRESSION)
-            is_known &= sn_pq_read_choice(&reader) == 1;
-        else
-            sn_thrift_skip(&reader, &field);
-    }
-    if (reader.failed || size_bytes <= 0 || (size_t)size_bytes % BLOCK_BYTES != 0)
-        return sn_fail(err, SN_CORRUPT, "the bloom filter's header is damaged");
-    if (!is_known)
-        return sn_fail(err, SN_UNSUPPORTED, "the bloom filter is of an unknown kind");
-    return sn_cursor_read(&reader.in, (size_t)size_bytes, filter, err);
-}
-
-bool sn_pq_bloom_may_contain(sn_slice filter, sn_slice value)
-{
-    uint64_t hash = sn_xxh64(value);
-    size_t first = sn_pq_bloom_block(hash, filter.size / BLOCK_BYTES);
-    for (size_t word = 0; word < WORDS; word++) {
-        uint32_t bits = sn_load_u32(filter.data + (first + word) * sizeof bits);
-        if (!(bits & sn_pq_bloom_bit(hash, word)))
-            return false;
-    }
-    return true;
 }

@@ -1,4 +1,4 @@
-/* parquet/bloom.h: split-block bloom filters. */
+/* parquet/bloom.h: writes split-block bloom filters. Nothing needs to read one. */
 #ifndef SN_PARQUET_BLOOM_H
 #define SN_PARQUET_BLOOM_H
 
@@ -15,11 +15,5 @@ void sn_pq_bloom_add(sn_buffer *filter, const sn_pq_leaf *leaf, const sn_pq_batc
  */
 SN_MUST_USE sn_status sn_pq_bloom_finish(sn_buffer *filter, double fpp, sn_buffer *out,
                                          sn_error *err);
-
-/* `*filter` borrows from `stored`, the bytes of a chunk's `bloom_filter` range. */
-SN_MUST_USE sn_status sn_pq_bloom_parse(sn_slice stored, sn_slice *filter, sn_error *err);
-
-/* `value` is in the form of sn_pq_batch_value. */
-bool sn_pq_bloom_may_contain(sn_slice filter, sn_slice value);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct sn_pq_write_options {
 
     /* The dictionary's limit, beyond which pages are plain; 0 for no dictionary. */
     size_t dictionary_bytes;
-    /* Otherwise a dictionary is given up if, over the first page, it saves nothing. */
+    /* For tests. Otherwise a dictionary is given up if, over the first page, it saves nothing. */
     bool keep_dictionary;
 
     size_t bloom_max_bytes; /* 0 for no bloom filter. */

@@ -13,11 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sn_roaring set = {.budget = &budget}, copy = {0};
     sn_buffer blob = {0};
     sn_slice input = sn_slice_of(data, size);
-    sn_cursor narrow = sn_cursor_of(input), wide = narrow;
+    sn_cursor in = sn_cursor_of(input);
 
     if (sn_deletion_vector_decode(input, 1, &set, &err) == SN_OK ||
-        sn_roaring_read32(&set, &narrow, &err) == SN_OK ||
-        sn_roaring_read64(&set, &wide, &err) == SN_OK) {
+        sn_roaring_read64(&set, &in, &err) == SN_OK) {
         uint64_t count = sn_roaring_cardinality(&set);
         SN_ASSERT(sn_deletion_vector_encode(&set, &blob, &err) == SN_OK);
         SN_ASSERT(sn_deletion_vector_decode(sn_buffer_slice(&blob), (int64_t)count, &copy, &err) ==

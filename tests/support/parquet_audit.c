@@ -1,9 +1,13 @@
-#include "parquet/bloom.h"
+#include "base/hash.h"
 #include "parquet/decoder.h"
+#include "parquet/kernels.h"
 #include "parquet/page_index.h"
+#include "parquet/wire.h"
 #include "support/parquet_files.h"
 
 #include <math.h>
+
+#define BLOOM_BLOCK_BYTES (SN_PQ_GROUP_SIZE * sizeof(uint32_t))
 
 typedef struct auditor {
     sn_slice file;
@@ -12,6 +16,39 @@ typedef struct auditor {
     const sn_pq_leaf *leaf;
     sn_slice bloom_filter;
 } auditor;
+
+/* The header has the size, then three unions that each have only one member so far. */
+static sn_status parse_bloom(sn_slice stored, sn_slice *filter, sn_error *err)
+{
+    sn_thrift_reader reader = {.in = sn_cursor_of(stored)};
+    int32_t size_bytes = 0;
+    bool is_known = true;
+    SN_THRIFT_FIELDS (&reader, field) {
+        if (field.key == SN_THRIFT_KEY(1, I32))
+            size_bytes = sn_thrift_i32(&reader);
+        else if (field.type == SN_THRIFT_STRUCT && field.id >= 2 && field.id <= 4)
+            is_known &= sn_pq_read_choice(&reader) == 1;
+        else
+            sn_thrift_skip(&reader, &field);
+    }
+    if (reader.failed || size_bytes <= 0 || (size_t)size_bytes % BLOOM_BLOCK_BYTES != 0)
+        return sn_fail(err, SN_CORRUPT, "the bloom filter's header is damaged");
+    if (!is_known)
+        return sn_fail(err, SN_UNSUPPORTED, "the bloom filter is of an unknown kind");
+    return sn_cursor_read(&reader.in, (size_t)size_bytes, filter, err);
+}
+
+static bool bloom_may_contain(sn_slice filter, sn_slice value)
+{
+    uint64_t hash = sn_xxh64(value);
+    size_t first = sn_pq_bloom_block(hash, filter.size / BLOOM_BLOCK_BYTES);
+    for (size_t word = 0; word < SN_PQ_GROUP_SIZE; word++) {
+        uint32_t bits = sn_load_u32(filter.data + (first + word) * sizeof bits);
+        if (!(bits & sn_pq_bloom_bit(hash, word)))
+            return false;
+    }
+    return true;
+}
 
 /* Compares claims with one value at a time, sharing no loop with the code that made them. */
 typedef struct claim {
@@ -72,7 +109,7 @@ static sn_status audit_page(const auditor *self, const sn_pq_page *page, const s
     confront(&header, self->leaf, batch);
     SN_TRY(judge(&header, "page header", err));
     for (size_t i = 0; i < batch->value_count && self->bloom_filter.size > 0; i++) {
-        if (!sn_pq_bloom_may_contain(self->bloom_filter, sn_pq_batch_value(self->leaf, batch, i)))
+        if (!bloom_may_contain(self->bloom_filter, sn_pq_batch_value(self->leaf, batch, i)))
             return sn_fail(err, SN_INVALID, "the bloom filter lacks a value");
     }
     if (!index->pages)
@@ -100,8 +137,8 @@ static sn_status audit_chunk(auditor *self, const sn_pq_chunk_info *chunk, int64
             self->leaf, chunk, row_count, sn_pq_range_in(self->file, chunk->offset_index),
             sn_pq_range_in(self->file, chunk->column_index), &self->arena, &index, err));
     if (chunk->bloom_filter.size_bytes > 0)
-        SN_TRY(sn_pq_bloom_parse(sn_pq_range_in(self->file, chunk->bloom_filter),
-                                 &self->bloom_filter, err));
+        SN_TRY(
+            parse_bloom(sn_pq_range_in(self->file, chunk->bloom_filter), &self->bloom_filter, err));
 
     claim footer = {.stats = chunk->stats};
     int32_t plain_pages = 0;

@@ -105,15 +105,15 @@ static void null_is_the_empty_set(void **state)
     assert_int_equal(word, 0);
 }
 
-static void writes_the_32_bit_form_without_a_key(void **state)
+static void writes_a_bucket_after_its_count_and_key(void **state)
 {
     (void)state;
-    static const uint16_t expected[] = {12346, 0, 1, 0, 2, 0, 16, 0, 5};
+    static const uint16_t expected[] = {1, 0, 0, 0, 0, 0, 12346, 0, 1, 0, 2, 0, 16, 0, 5};
     sn_error err;
     sn_roaring set = {0};
     sn_buffer bytes = {0};
     assert_ok(sn_roaring_add(&set, (2 << 16) + 5, &err));
-    assert_ok(sn_roaring_write32(&set, &bytes, &err));
+    assert_ok(sn_roaring_write64(&set, &bytes, &err));
     assert_true(sn_slice_equal(sn_buffer_slice(&bytes), sn_slice_of(expected, sizeof expected)));
     sn_buffer_clear(&bytes);
     sn_roaring_clear(&set);
@@ -133,12 +133,18 @@ static void refuses_negative_positions_and_stays_in_budget(void **state)
     assert_int_equal(budget.used_bytes, 0);
 }
 
+/* `bytes` are those of the bitmap's only bucket. */
 static void assert_refused(const void *bytes, size_t size_bytes, const char *message)
 {
+    static const uint32_t count_and_key[] = {1, 0, 0};
     sn_error err;
     sn_roaring set = {0};
-    sn_cursor in = sn_cursor_of(sn_slice_of(bytes, size_bytes));
-    assert_fails(sn_roaring_read32(&set, &in, &err), SN_CORRUPT, message);
+    sn_buffer bitmap = {0};
+    assert_ok(sn_buffer_append(&bitmap, count_and_key, sizeof count_and_key, &err));
+    assert_ok(sn_buffer_append(&bitmap, bytes, size_bytes, &err));
+    sn_cursor in = sn_cursor_of(sn_buffer_slice(&bitmap));
+    assert_fails(sn_roaring_read64(&set, &in, &err), SN_CORRUPT, message);
+    sn_buffer_clear(&bitmap);
     sn_roaring_clear(&set);
 }
 
@@ -184,7 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_a_plain_array),
         cmocka_unit_test(null_is_the_empty_set),
-        cmocka_unit_test(writes_the_32_bit_form_without_a_key),
+        cmocka_unit_test(writes_a_bucket_after_its_count_and_key),
         cmocka_unit_test(refuses_negative_positions_and_stays_in_budget),
         cmocka_unit_test(refuses_inconsistent_headers_and_arrays),
         cmocka_unit_test(refuses_inconsistent_runs),
