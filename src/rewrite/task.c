@@ -1,5 +1,7 @@
 #include "rewrite/task.h"
 
+#define STEP_POSITIONS 1024
+
 const sn_partition_spec *sn_task_spec(const sn_task *task, int32_t spec_id)
 {
     for (size_t i = 0; i < task->spec_count; i++)
@@ -8,155 +10,73 @@ const sn_partition_spec *sn_task_spec(const sn_task *task, int32_t spec_id)
     return NULL;
 }
 
-static json_t *file_to_json(const sn_data_file *file, int64_t sequence_number)
+void sn_task_result_init(sn_task_result *result, sn_budget *budget)
 {
-    return json_pack("{s:o, s:I}", "file", sn_data_file_to_json(file), "sequence_number",
-                     (json_int_t)sequence_number);
+    *result = (sn_task_result){.arena.budget = budget};
 }
 
-static json_t *input_to_json(const sn_task_input *input)
+void sn_task_result_clear(sn_task_result *result)
 {
-    json_t *json = file_to_json(&input->file, input->sequence_number);
-    json_t *deletes = sn_json_ensure_array(json, "deletes");
-    for (size_t i = 0; i < input->delete_count; i++)
-        json_array_append_new(deletes, json_integer(input->deletes[i]));
-    return json;
+    for (size_t i = 0; i < result->move_count; i++)
+        sn_roaring_clear(&result->moves[i].deleted);
+    sn_row_map_free(result->reordering);
+    SN_VEC_CLEAR(&result->outputs);
+    sn_strings_clear(&result->created);
+    sn_arena_clear(&result->arena);
+    sn_task_result_init(result, result->arena.budget);
 }
 
-json_t *sn_task_to_json(const sn_task *task)
+static sn_status add_origins(const sn_row_move *move, const sn_roaring *set, sn_roaring *origins,
+                             sn_error *err)
 {
-    json_t *json = json_object();
-    sn_json_set_int(json, "format_version", task->format_version);
-    json_object_set_new(json, "table_location", json_string(task->table_location));
-    json_object_set_new(json, "properties",
-                        task->properties ? json_deep_copy(task->properties) : json_object());
-    json_t *schemas = sn_json_ensure_array(json, "schemas");
-    for (size_t i = 0; i < task->schema_count; i++)
-        json_array_append_new(schemas, json_deep_copy(task->schemas[i]->json));
-    sn_json_set_int(json, "last_column_id", task->last_column_id);
-    json_t *specs = sn_json_ensure_array(json, "specs");
-    for (size_t i = 0; i < task->spec_count; i++)
-        json_array_append_new(specs, json_deep_copy(task->specs[i]->json));
-    if (task->sort_order && task->sort_order->json)
-        json_object_set_new(json, "sort_order", json_deep_copy(task->sort_order->json));
-
-    sn_json_set_int(json, "spec_id", task->spec_id);
-    json_object_set_new(json, "partition",
-                        sn_partition_to_json(task->partition, task->partition_count));
-    json_object_set_new(json, "repartition", json_boolean(task->repartition));
-    sn_json_set_int(json, "target_file_bytes", task->target_file_bytes);
-    sn_json_set_int(json, "min_file_bytes", task->min_file_bytes);
-    sn_json_set_int(json, "max_file_bytes", task->max_file_bytes);
-    json_object_set_new(json, "ordering", sn_ordering_to_json(&task->ordering));
-    sn_optional_to_json(json, "sort_order_id", task->sort_order_id);
-    if (task->file_tag)
-        sn_json_set_text(json, "file_tag", task->file_tag);
-    json_object_set_new(json, "verify_full", json_boolean(task->verify_full));
-
-    json_t *inputs = sn_json_ensure_array(json, "inputs");
-    for (size_t i = 0; i < task->input_count; i++)
-        json_array_append_new(inputs, input_to_json(&task->inputs[i]));
-    json_t *deletes = sn_json_ensure_array(json, "deletes");
-    for (size_t i = 0; i < task->delete_count; i++)
-        json_array_append_new(
-            deletes, file_to_json(&task->deletes[i].file, task->deletes[i].sequence_number));
-    return json;
-}
-
-static sn_status parse_table(sn_arena *arena, const json_t *json, sn_task *out, sn_error *err)
-{
-    int32_t format_version;
-    SN_TRY(sn_json_need_i32(json, "format_version", &format_version, err));
-    out->format_version = format_version;
-    SN_TRY(sn_json_need_string(json, "table_location", &out->table_location, err));
-    SN_TRY(sn_json_need_i32(json, "last_column_id", &out->last_column_id, err));
-    out->properties = json_object_get(json, "properties");
-
-    const json_t *list = json_object_get(json, "schemas");
-    out->schema_count = json_array_size(list);
-    if (out->schema_count == 0)
-        return sn_fail(err, SN_CORRUPT, "it has no schema");
-    const sn_schema **schemas = SN_ARENA_NEW(arena, const sn_schema *, out->schema_count);
-    out->schemas = schemas;
-    for (size_t i = 0; i < out->schema_count; i++)
-        SN_TRY(sn_schema_parse(arena, json_array_get(list, i), &schemas[i], err));
-
-    list = json_object_get(json, "specs");
-    out->spec_count = json_array_size(list);
-    const sn_partition_spec **specs =
-        SN_ARENA_NEW(arena, const sn_partition_spec *, out->spec_count);
-    out->specs = specs;
-    for (size_t i = 0; i < out->spec_count; i++)
-        SN_TRY(sn_partition_spec_parse(arena, json_array_get(list, i), schemas, out->schema_count,
-                                       &specs[i], err));
-
-    const json_t *order = json_object_get(json, "sort_order");
-    return order ? sn_sort_order_parse(arena, order, &out->sort_order, err) : SN_OK;
-}
-
-static sn_status parse_destination(sn_arena *arena, const json_t *json, sn_task *out, sn_error *err)
-{
-    out->repartition = json_is_true(json_object_get(json, "repartition"));
-    out->verify_full = json_is_true(json_object_get(json, "verify_full"));
-    out->sort_order_id = sn_optional_from_json(json, "sort_order_id");
-    out->file_tag = sn_json_string(json, "file_tag", NULL);
-    SN_TRY(sn_ordering_from_json(arena, json_object_get(json, "ordering"), &out->ordering, err));
-    SN_TRY(sn_json_need_i32(json, "spec_id", &out->spec_id, err));
-    SN_TRY(sn_json_need_i64(json, "target_file_bytes", &out->target_file_bytes, err));
-    SN_TRY(sn_json_need_i64(json, "min_file_bytes", &out->min_file_bytes, err));
-    SN_TRY(sn_json_need_i64(json, "max_file_bytes", &out->max_file_bytes, err));
-    return sn_partition_from_json(arena, json_object_get(json, "partition"), &out->partition,
-                                  &out->partition_count, err);
-}
-
-static sn_status parse_file(sn_arena *arena, const json_t *json, sn_data_file *file,
-                            int64_t *sequence_number, sn_error *err)
-{
-    SN_TRY(sn_json_need_i64(json, "sequence_number", sequence_number, err));
-    SN_TRY(sn_data_file_from_json(arena, json_object_get(json, "file"), file, err));
-    return sn_arena_check(arena, 0, 0, err);
-}
-
-static sn_status parse_input(sn_arena *arena, const json_t *json, size_t task_delete_count,
-                             sn_task_input *out, sn_error *err)
-{
-    const json_t *list = json_object_get(json, "deletes");
-    out->delete_count = json_array_size(list);
-    uint32_t *deletes = SN_ARENA_NEW(arena, uint32_t, out->delete_count);
-    out->deletes = deletes;
-    for (size_t i = 0; i < out->delete_count; i++) {
-        const json_t *index = json_array_get(list, i);
-        if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= task_delete_count)
-            return sn_fail(err, SN_CORRUPT, "an input names a delete file that the task lacks");
-        deletes[i] = (uint32_t)json_integer_value(index);
+    uint64_t positions[STEP_POSITIONS];
+    for (uint64_t from = 0;; from = positions[STEP_POSITIONS - 1] + 1) {
+        size_t count = sn_roaring_extract(set, from, positions, STEP_POSITIONS);
+        for (size_t i = 0; i < count && positions[i] < (uint64_t)move->row_count; i++) {
+            if (sn_roaring_contains(&move->deleted, positions[i]))
+                continue;
+            uint64_t kept_before = positions[i] - sn_roaring_rank(&move->deleted, positions[i]);
+            SN_TRY(sn_roaring_add(origins, (uint64_t)move->first_row + kept_before, err));
+        }
+        if (count < STEP_POSITIONS)
+            return SN_OK;
     }
-    return parse_file(arena, json, &out->file, &out->sequence_number, err);
 }
 
-static sn_status parse_task(sn_arena *arena, const json_t *json, sn_task *out, sn_error *err)
+/* `rows` counts through all outputs. */
+static sn_status divide_rows(const sn_task_result *result, const sn_roaring *rows,
+                             sn_roaring *by_output, sn_error *err)
 {
-    SN_TRY(parse_table(arena, json, out, err));
-    SN_TRY(parse_destination(arena, json, out, err));
-
-    const json_t *list = json_object_get(json, "deletes");
-    out->delete_count = json_array_size(list);
-    sn_task_delete *deletes = SN_ARENA_NEW(arena, sn_task_delete, out->delete_count);
-    out->deletes = deletes;
-    for (size_t i = 0; i < out->delete_count; i++)
-        SN_TRY(parse_file(arena, json_array_get(list, i), &deletes[i].file,
-                          &deletes[i].sequence_number, err));
-
-    list = json_object_get(json, "inputs");
-    out->input_count = json_array_size(list);
-    sn_task_input *inputs = SN_ARENA_NEW(arena, sn_task_input, out->input_count);
-    out->inputs = inputs;
-    for (size_t i = 0; i < out->input_count; i++)
-        SN_TRY(parse_input(arena, json_array_get(list, i), out->delete_count, &inputs[i], err));
-    return SN_OK;
+    uint64_t positions[STEP_POSITIONS], first_row = 0;
+    size_t output = 0;
+    for (uint64_t from = 0;; from = positions[STEP_POSITIONS - 1] + 1) {
+        size_t count = sn_roaring_extract(rows, from, positions, STEP_POSITIONS);
+        for (size_t i = 0; i < count; i++) {
+            while (output < result->outputs.count &&
+                   positions[i] - first_row >= (uint64_t)result->outputs.items[output].record_count)
+                first_row += (uint64_t)result->outputs.items[output++].record_count;
+            if (output == result->outputs.count)
+                return sn_fail(err, SN_CORRUPT, "a rewrite's outputs lack rows of its inputs");
+            SN_TRY(sn_roaring_add(&by_output[output], positions[i] - first_row, err));
+        }
+        if (count < STEP_POSITIONS)
+            return SN_OK;
+    }
 }
 
-sn_status sn_task_from_json(sn_arena *arena, const json_t *json, sn_task *out, sn_error *err)
+sn_status sn_task_result_translate(const sn_task_result *result, const sn_roaring *by_input,
+                                   sn_roaring *by_output, sn_error *err)
 {
-    *out = (sn_task){0};
-    return sn_context(err, parse_task(arena, json, out, err), "reading a rewrite task");
+    SN_ASSERT(result->move_count > 0);
+    sn_roaring origins = {.budget = result->arena.budget}, rows = origins;
+    sn_status status;
+    for (size_t i = 0; i < result->move_count; i++)
+        SN_CHECK(add_origins(&result->moves[i], &by_input[i], &origins, err));
+    if (result->reordering && sn_roaring_end(&origins) > 0)
+        SN_CHECK(sn_row_map_find(result->reordering, &origins, &rows, err));
+    status = divide_rows(result, result->reordering ? &rows : &origins, by_output, err);
+done:
+    sn_roaring_clear(&rows);
+    sn_roaring_clear(&origins);
+    return status;
 }

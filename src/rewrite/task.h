@@ -1,8 +1,4 @@
-/*
- * rewrite/task.h: one group of data files to rewrite, and what came of it.
- *
- * Both are self-contained values with a JSON form, so a task can run in another process.
- */
+/* rewrite/task.h: one group of data files to rewrite, and what came of it. */
 #ifndef SN_REWRITE_TASK_H
 #define SN_REWRITE_TASK_H
 
@@ -20,7 +16,9 @@ typedef struct sn_task_input {
     int64_t sequence_number; /* The data sequence number. */
     /*
      * The position deletes and vectors that apply, as indices into the task's. Equality deletes are
-     * not listed: each of the task's applies to every input with a smaller sequence number.
+     * not listed: each of the task's applies to every input with a smaller sequence number,
+     * whatever its partition. So one that is limited to a partition needs all inputs to be of that
+     * partition.
      */
     const uint32_t *deletes;
     size_t delete_count;
@@ -72,13 +70,6 @@ typedef struct sn_task {
 
 /* NULL if the task does not have it. */
 const sn_partition_spec *sn_task_spec(const sn_task *task, int32_t spec_id);
-
-/* A new reference. */
-json_t *sn_task_to_json(const sn_task *task);
-
-/* `*out` lives in `arena` and borrows from `json`. */
-SN_MUST_USE sn_status sn_task_from_json(sn_arena *arena, const json_t *json, sn_task *out,
-                                        sn_error *err);
 
 /* Stored bytes of input pages, by what was done with them. */
 typedef struct sn_step_bytes {
@@ -133,14 +124,6 @@ void sn_task_result_clear(sn_task_result *result);
  */
 SN_MUST_USE sn_status sn_task_result_translate(const sn_task_result *result,
                                                const sn_roaring *by_input, sn_roaring *by_output,
-                                               sn_error *err);
-
-/* The caller owns `*out`. It has no `moves` if the reordering was too large to stay in memory. */
-SN_MUST_USE sn_status sn_task_result_to_json(const sn_task_result *result, json_t **out,
-                                             sn_error *err);
-
-/* `result` is initialised and empty. It borrows nothing from `json`. */
-SN_MUST_USE sn_status sn_task_result_from_json(const json_t *json, sn_task_result *result,
                                                sn_error *err);
 
 #endif

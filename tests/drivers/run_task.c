@@ -12,6 +12,7 @@
  */
 #include "base/units.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/task_json.h"
 
 #include <pthread.h>
 #include <stdio.h>
