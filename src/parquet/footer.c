@@ -436,3 +436,13 @@ done:
     sn_buffer_clear(&tail);
     return status;
 }
+
+sn_status sn_pq_footer_load(sn_storage *storage, const char *path, int64_t file_size_bytes,
+                            sn_arena *arena, sn_pq_footer *out, sn_error *err)
+{
+    sn_input *input;
+    SN_TRY(storage->ops->open(storage, path, &input, err));
+    sn_status status = sn_pq_footer_read(input, file_size_bytes, arena, out, err);
+    sn_input_close(input);
+    return status;
+}

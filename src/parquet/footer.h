@@ -103,6 +103,11 @@ SN_MUST_USE sn_status sn_pq_footer_parse(sn_slice whole_file, sn_arena *arena, s
 SN_MUST_USE sn_status sn_pq_footer_read(sn_input *input, int64_t file_size_bytes, sn_arena *arena,
                                         sn_pq_footer *out, sn_error *err);
 
+/* The same for a file that is opened only for this. */
+SN_MUST_USE sn_status sn_pq_footer_load(sn_storage *storage, const char *path,
+                                        int64_t file_size_bytes, sn_arena *arena, sn_pq_footer *out,
+                                        sn_error *err);
+
 /* The bytes of a range from the footer of `whole_file`. */
 static inline sn_slice sn_pq_range_in(sn_slice whole_file, sn_pq_range range)
 {

@@ -12,6 +12,13 @@ struct sn_binder {
     sn_arena arena;
 };
 
+sn_file_origin sn_input_origin(const sn_task *task, size_t input)
+{
+    const sn_task_input *entry = &task->inputs[input];
+    return (sn_file_origin){&entry->file, sn_task_spec(task, entry->file.spec_id),
+                            entry->sequence_number};
+}
+
 sn_binder *sn_binder_new(const sn_layout *layout, const sn_name_mapping *mapping,
                          int32_t last_column_id, sn_budget *budget)
 {

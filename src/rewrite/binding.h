@@ -6,6 +6,7 @@
 #include "parquet/footer.h"
 #include "rewrite/conversion.h"
 #include "rewrite/layout.h"
+#include "rewrite/task.h"
 
 /* What the manifest says of a file. */
 typedef struct sn_file_origin {
@@ -13,6 +14,8 @@ typedef struct sn_file_origin {
     const sn_partition_spec *spec; /* The file's own. NULL: never fill from the partition. */
     int64_t sequence_number;       /* Its data sequence number. */
 } sn_file_origin;
+
+sn_file_origin sn_input_origin(const sn_task *task, size_t input);
 
 typedef enum sn_leaf_match {
     SN_LEAF_IDENTICAL,  /* The same levels and values, in the same order of comparison. */

@@ -1,5 +1,18 @@
 #include "rewrite/chunk_source.h"
 
+sn_status sn_chunk_source_open(sn_chunk_source *source, sn_storage *storage,
+                               const sn_data_file *file, sn_buffer *whole, sn_arena *arena,
+                               sn_pq_footer *footer, sn_error *err)
+{
+    if (!whole) {
+        SN_TRY(storage->ops->open(storage, file->path, &source->input, err));
+        return sn_pq_footer_read(source->input, file->size_bytes, arena, footer, err);
+    }
+    SN_TRY(storage->ops->read_all(storage, file->path, whole, err));
+    source->bytes = sn_buffer_slice(whole);
+    return sn_pq_footer_parse(source->bytes, arena, footer, err);
+}
+
 void sn_chunk_source_begin(const sn_chunk_source *source, const sn_pq_footer *footer,
                            size_t row_group, size_t leaf, sn_pq_read_mode mode,
                            sn_pq_reader *reader)

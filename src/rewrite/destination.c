@@ -154,10 +154,3 @@ size_t sn_destination_leaf(const sn_destination *self, int32_t field_id)
     const sn_map_entry *entry = sn_map_find(&self->leaves_by_field_id, id_key(&field_id));
     return entry ? (size_t)entry->number : SN_NO_LEAF;
 }
-
-sn_file_origin sn_destination_origin(const sn_destination *self, size_t input)
-{
-    const sn_task_input *entry = &self->task->inputs[input];
-    return (sn_file_origin){&entry->file, sn_task_spec(self->task, entry->file.spec_id),
-                            entry->sequence_number};
-}

@@ -47,7 +47,4 @@ void sn_destination_follow_codec(const sn_destination *self, const sn_pq_footer 
 /* The leaf that stores a primitive field, else SN_NO_LEAF. */
 size_t sn_destination_leaf(const sn_destination *self, int32_t field_id);
 
-/* What binding needs to know of one of the task's inputs. */
-sn_file_origin sn_destination_origin(const sn_destination *self, size_t input);
-
 #endif

@@ -106,13 +106,9 @@ static sn_status resolve_key(sn_key_join *join, const sn_task *task, sn_slice id
     int64_t newest = INT64_MIN;
     for (size_t i = 0; i < join->deletes.count; i++)
         newest = SN_MAX(newest, join->deletes.items[i].origin.sequence_number);
-    for (size_t i = 0; i < task->input_count; i++) {
-        const sn_task_input *input = &task->inputs[i];
-        sn_file_origin origin = {&input->file, sn_task_spec(task, input->file.spec_id),
-                                 input->sequence_number};
-        if (input->sequence_number < newest)
-            SN_VEC_PUSH(&join->data, (sn_key_file){origin, &deleted[i]});
-    }
+    for (size_t i = 0; i < task->input_count; i++)
+        if (task->inputs[i].sequence_number < newest)
+            SN_VEC_PUSH(&join->data, (sn_key_file){sn_input_origin(task, i), &deleted[i]});
     SN_TRY(project_key(join, task, ids, err));
     return join_keys(join, err);
 }

@@ -23,12 +23,7 @@ static sn_status read_footer(const survey *s, size_t index, sn_arena *arena, sn_
                              sn_error *err)
 {
     const sn_data_file *file = s->files[index];
-    sn_status status;
-    sn_input *input = NULL;
-    SN_CHECK(s->storage->ops->open(s->storage, file->path, &input, err));
-    status = sn_pq_footer_read(input, file->size_bytes, arena, out, err);
-done:
-    sn_input_close(input);
+    sn_status status = sn_pq_footer_load(s->storage, file->path, file->size_bytes, arena, out, err);
     return sn_context(err, status, "reading %s", file->path);
 }
 

@@ -72,9 +72,7 @@ static sn_status check_file(void *context, size_t item, size_t worker, sn_error 
 {
     (void)worker;
     const checker *self = context;
-    const sn_task_input *input = &self->task->inputs[item];
-    sn_file_origin origin = {&input->file, sn_task_spec(self->task, input->file.spec_id),
-                             input->sequence_number};
+    sn_file_origin origin = sn_input_origin(self->task, item);
     file_check file = {.checker = self, .arena.budget = self->env->budget};
     sn_projection_reader *reader =
         sn_projection_reader_new(self->env, self->storage, &self->projection);

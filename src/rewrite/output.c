@@ -105,15 +105,11 @@ static sn_status read_back(const sn_partition_output *self, const sn_pq_footer *
 {
     sn_storage *storage = self->destination->storage;
     sn_arena arena = {.budget = self->destination->env->budget};
-    sn_input *input = NULL;
     sn_pq_footer stored;
-    sn_status status;
-    SN_CHECK(storage->ops->open(storage, self->path, &input, err));
-    SN_CHECK(sn_pq_footer_read(input, written->file_size_bytes, &arena, &stored, err));
-    if (!same_footer(&stored, written))
+    sn_status status =
+        sn_pq_footer_load(storage, self->path, written->file_size_bytes, &arena, &stored, err);
+    if (status == SN_OK && !same_footer(&stored, written))
         status = sn_fail(err, SN_CORRUPT, "its footer is not the one that was written");
-done:
-    sn_input_close(input);
     sn_arena_clear(&arena);
     return sn_context(err, status, "reading back the new file %s", self->path);
 }

@@ -128,14 +128,9 @@ static sn_status open_file(sn_projection_reader *reader, const sn_data_file *fil
                        sn_file_format_name(file->format));
     sn_arena_reset(&reader->footer_arena);
     bool remote = storage->ops->concurrency(storage, file->path) > 1;
-    if (file->size_bytes > (remote ? WHOLE_REMOTE_BYTES : WHOLE_LOCAL_BYTES)) {
-        SN_TRY(storage->ops->open(storage, file->path, &source->input, err));
-        return sn_pq_footer_read(source->input, file->size_bytes, &reader->footer_arena, footer,
-                                 err);
-    }
-    SN_TRY(storage->ops->read_all(storage, file->path, &reader->whole_file, err));
-    source->bytes = sn_buffer_slice(&reader->whole_file);
-    return sn_pq_footer_parse(source->bytes, &reader->footer_arena, footer, err);
+    bool is_small = file->size_bytes <= (remote ? WHOLE_REMOTE_BYTES : WHOLE_LOCAL_BYTES);
+    return sn_chunk_source_open(source, storage, file, is_small ? &reader->whole_file : NULL,
+                                &reader->footer_arena, footer, err);
 }
 
 static sn_status check_file(const sn_projection_reader *reader, const sn_bound_file *file,

@@ -39,7 +39,7 @@ static sn_status verify_rows(const sn_destination *destination, const sn_roaring
     size_t count = destination->task->input_count;
     sn_verify_input *inputs = sn_calloc(count, sizeof *inputs);
     for (size_t i = 0; i < count; i++)
-        inputs[i] = (sn_verify_input){sn_destination_origin(destination, i), &deleted[i]};
+        inputs[i] = (sn_verify_input){sn_input_origin(destination->task, i), &deleted[i]};
     sn_verify_job job = {
         .storage = destination->storage,
         .layout = &destination->layout,

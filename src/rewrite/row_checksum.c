@@ -163,15 +163,9 @@ static sn_status open_source(open_file *file, const sn_data_file *data, sn_buffe
                              sn_arena *arena, sn_error *err)
 {
     const sn_verify_job *job = file->verifier->job;
-    sn_storage *storage = job->storage;
-    if (data->size_bytes <= SMALL_FILE_BYTES) {
-        SN_TRY(storage->ops->read_all(storage, data->path, bytes, err));
-        file->source.bytes = sn_buffer_slice(bytes);
-        SN_TRY(sn_pq_footer_parse(file->source.bytes, arena, &file->footer, err));
-    } else {
-        SN_TRY(storage->ops->open(storage, data->path, &file->source.input, err));
-        SN_TRY(sn_pq_footer_read(file->source.input, data->size_bytes, arena, &file->footer, err));
-    }
+    sn_buffer *whole = data->size_bytes <= SMALL_FILE_BYTES ? bytes : NULL;
+    SN_TRY(
+        sn_chunk_source_open(&file->source, job->storage, data, whole, arena, &file->footer, err));
     if (file->input)
         return sn_binder_bind(job->binder, &file->footer, file->input->origin, &file->bound, err);
     if (!sn_pq_schema_equal(&file->footer.schema, &job->layout->schema))

@@ -13,11 +13,8 @@ static sn_status read_footer(sn_source *self, bool whole, sn_error *err)
                            self->bytes.size, file->size_bytes);
         return sn_pq_footer_parse(sn_buffer_slice(&self->bytes), &self->arena, &self->footer, err);
     }
-    sn_input *input;
-    SN_TRY(storage->ops->open(storage, file->path, &input, err));
-    sn_status status = sn_pq_footer_read(input, file->size_bytes, &self->arena, &self->footer, err);
-    sn_input_close(input);
-    return status;
+    return sn_pq_footer_load(storage, file->path, file->size_bytes, &self->arena, &self->footer,
+                             err);
 }
 
 static int64_t stored_null_count(const sn_pq_footer *footer, size_t leaf)
@@ -87,7 +84,7 @@ done:
 sn_status sn_source_open(const sn_destination *destination, size_t input, bool whole,
                          sn_source **out, sn_error *err)
 {
-    sn_file_origin origin = sn_destination_origin(destination, input);
+    sn_file_origin origin = sn_input_origin(destination->task, input);
     sn_source *self = SN_NEW(sn_source);
     self->destination = destination;
     self->file = origin.file;
