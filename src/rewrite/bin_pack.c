@@ -6,19 +6,9 @@
 #include "rewrite/bin_pack.h"
 
 #include "base/parallel.h"
-#include "base/units.h"
 #include "rewrite/allowance.h"
 #include "rewrite/column.h"
 #include "rewrite/output.h"
-
-/* How often a file is begun again, each time with smaller row groups. */
-#define MAX_RESTARTS 5
-
-/* Below this, a page's header and a file's footer would outweigh the rows. */
-#define MIN_GROUP_BYTES SN_KIB
-
-/* Readers count a row group's rows in 32 bits. */
-#define MAX_GROUP_ROWS 100000000
 
 typedef struct built_part {
     sn_pq_chunk *chunk; /* NULL until it is built, and once it is written. */
@@ -44,8 +34,7 @@ typedef struct packer {
     sn_planner planner;
     sn_row_cursor file_start; /* The first row that is in no finished file. */
     sn_step_bytes file_steps;
-    int oversize_count; /* How often the open file has come out too large. */
-    double kept_bytes;  /* `file_bytes` of all rows. */
+    double kept_bytes; /* `file_bytes` of all rows. */
     int64_t input_bytes;
     int64_t reported_bytes;
 } packer;
@@ -146,9 +135,7 @@ static void plan_groups(pipeline *self)
 {
     sn_planner *planner = &self->packer->planner;
     size_t input_count = task_of(self)->input_count;
-    planner->group_bytes =
-        SN_MAX(self->packer->destination->row_group_bytes >> self->packer->oversize_count,
-               MIN_GROUP_BYTES);
+    planner->group_bytes = sn_partition_output_group_bytes(&self->packer->output);
     while (!has_part_to_start(self) && planner->next.input < input_count &&
            self->sources[planner->next.input]) {
         size_t input = planner->next.input;
@@ -307,15 +294,11 @@ static void report_progress(packer *self, double left_bytes)
     }
 }
 
-/* An output above the greatest size would be rewritten by the next run, so it is begun again. */
 static void judge_group(pipeline *self, const group *done)
 {
     packer *owner = self->packer;
     sn_planner_learn(&owner->planner, &done->plan, done->written_bytes);
-    self->oversized =
-        sn_partition_output_size_bytes(&owner->output) > task_of(self)->max_file_bytes &&
-        owner->oversize_count < MAX_RESTARTS && done->plan.row_count > 1 &&
-        owner->planner.group_bytes > MIN_GROUP_BYTES;
+    self->oversized = sn_partition_output_is_oversized(&owner->output, done->plan.row_count);
     self->stopped |= self->oversized;
 }
 
@@ -349,7 +332,7 @@ static sn_status write_part(pipeline *self, sn_error *err)
     self->backlog_count--;
     self->backlog_bytes -= slot->reserved_bytes;
     if (roll)
-        owner->oversize_count = 0;
+        owner->output.oversize_count = 0;
     if (++head->written_count == head->parts.count && status == SN_OK)
         judge_group(self, head);
     retire_groups(self);
@@ -455,22 +438,20 @@ sn_status sn_bin_pack(const sn_destination *destination, const sn_value *partiti
         .output = {.destination = destination, .partition = partition, .result = result},
         .planner = {.destination = destination,
                     .dropped = dropped,
-                    .group_rows = MAX_GROUP_ROWS,
+                    .group_rows = SN_MAX_GROUP_ROWS,
                     .growth = 1},
     };
     for (size_t i = 0; i < destination->task->input_count; i++)
         self.input_bytes += destination->task->inputs[i].file.size_bytes;
 
-    /* Sizes are planned from estimates. When one proves far too low, the open file is begun again.
-     */
     for (int shortage_count = 0;;) {
         bool oversized;
         sn_status status = run_pipeline(&self, memory_bytes, &oversized, err);
         sn_partition_output_discard(&self.output);
         self.file_steps = (sn_step_bytes){0};
         if (oversized) {
-            self.oversize_count++;
-        } else if (status == SN_OVER_BUDGET && shortage_count++ < MAX_RESTARTS) {
+            self.output.oversize_count++;
+        } else if (status == SN_OVER_BUDGET && shortage_count++ < SN_MAX_RESTARTS) {
             sn_log(destination->env, SN_LOG_DEBUG, "going on with less memory: %s", err->message);
             memory_bytes = SN_MIN(memory_bytes, sn_budget_available(destination->env->budget)) / 2;
         } else {

@@ -1,11 +1,14 @@
 #include "rewrite/output.h"
 
 #include "base/random.h"
+#include "base/units.h"
 #include "iceberg/location.h"
 #include "rewrite/metrics.h"
 
 /* A file may grow to this multiple of the target, if that saves leaving a small one behind. */
 #define FOLD_TAIL_FACTOR 1.25
+/* Below this, a page's header and a file's footer would outweigh the rows. */
+#define MIN_GROUP_BYTES SN_KIB
 
 void sn_partition_output_discard(sn_partition_output *self)
 {
@@ -41,6 +44,18 @@ bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_b
         return false;
     return size_bytes + next_bytes / 2 > task->target_file_bytes ||
            (double)(size_bytes + next_bytes) > ceiling;
+}
+
+int64_t sn_partition_output_group_bytes(const sn_partition_output *self)
+{
+    return SN_MAX(self->destination->row_group_bytes >> self->oversize_count, MIN_GROUP_BYTES);
+}
+
+bool sn_partition_output_is_oversized(const sn_partition_output *self, int64_t row_count)
+{
+    return sn_partition_output_size_bytes(self) > self->destination->task->max_file_bytes &&
+           self->oversize_count < SN_MAX_RESTARTS && row_count > 1 &&
+           sn_partition_output_group_bytes(self) > MIN_GROUP_BYTES;
 }
 
 static sn_status ensure_file(sn_partition_output *self, sn_error *err)

@@ -8,12 +8,22 @@
 #include "parquet/writer.h"
 #include "rewrite/destination.h"
 
+/*
+ * Sizes are planned from estimates. A file that comes out too large, or for which memory runs out,
+ * is begun again with smaller row groups, up to this many times.
+ */
+#define SN_MAX_RESTARTS 5
+/* Readers count a row group's rows in 32 bits. */
+#define SN_MAX_GROUP_ROWS 100000000
+
 /* Initialise the first four members. What they point to must outlive it. */
 typedef struct sn_partition_output {
     const sn_destination *destination;
     const sn_value *partition; /* A tuple of the destination's spec. */
     sn_task_result *result;    /* Finished files join its `outputs` and `created`. */
     size_t footer_bytes; /* A file ends early if its footer takes more memory. 0 for no limit. */
+
+    int oversize_count; /* How often the open file has come out too large. The caller counts. */
 
     char *path; /* Of the open file. NULL if there is none. */
     sn_output *file;
@@ -32,6 +42,15 @@ int64_t sn_partition_output_size_bytes(const sn_partition_output *self);
  */
 bool sn_partition_output_is_full(const sn_partition_output *self, int64_t next_bytes,
                                  int64_t remaining_bytes);
+
+/* The size to plan row groups to, which halves each time that the open file is too large. */
+int64_t sn_partition_output_group_bytes(const sn_partition_output *self);
+
+/*
+ * Ask after a row group of `row_count` rows: whether to begin the open file again, because the next
+ * run would rewrite it for its size and smaller row groups can help.
+ */
+bool sn_partition_output_is_oversized(const sn_partition_output *self, int64_t row_count);
 
 /* As sn_pq_writer_add_part and sn_pq_writer_add_chunk. They open a file if none is open. */
 SN_MUST_USE sn_status sn_partition_output_add_part(sn_partition_output *self,

@@ -6,7 +6,6 @@
 #include "rewrite/sorter.h"
 
 #include "base/parallel.h"
-#include "base/units.h"
 #include "rewrite/output.h"
 #include "rewrite/sort_merge.h"
 #include "rewrite/sort_plan.h"
@@ -16,9 +15,6 @@
 #define STEP_CELLS 2048
 #define MAP_BLOCK_ROWS ((size_t)32 * 1024)
 
-/* How often a file is begun again, each time with smaller row groups. */
-#define MAX_RESTARTS 5
-#define MIN_GROUP_BYTES ((double)SN_KIB)
 #define MIN_PART_ROWS 20000
 
 /* Some rows of one column of a row group. */
@@ -59,7 +55,6 @@ typedef struct merge {
     int64_t first_mapped_row;
 
     sn_sort_planner planner;
-    int oversize_count; /* How often the open file has come out too large. */
     mark file_start;
     mark next;
     sn_buffer steps; /* From `next` on. */
@@ -297,9 +292,7 @@ static sn_status write_files(merge *self, bool *oversized, sn_error *err)
     self->step_count = 0;
     SN_TRY(sn_merger_seek(&self->merger, self->next.run_rows, err));
     while (rows_left(self) > 0) {
-        double group_bytes =
-            SN_MAX((double)(sorter->destination->row_group_bytes >> self->oversize_count),
-                   MIN_GROUP_BYTES);
+        double group_bytes = (double)sn_partition_output_group_bytes(&self->output);
         size_t full_rows =
             SN_MIN(sn_sort_planner_rows(&self->planner, group_bytes), rows_left(self));
         if (sn_partition_output_is_full(
@@ -307,17 +300,13 @@ static sn_status write_files(merge *self, bool *oversized, sn_error *err)
                 (int64_t)((double)rows_left(self) * self->planner.row_bytes))) {
             SN_TRY(sn_partition_output_finish(&self->output, err));
             copy_mark(self, &self->file_start, &self->next);
-            self->oversize_count = 0;
+            self->output.oversize_count = 0;
             continue;
         }
         SN_TRY(plan_group(self, group_bytes, err));
         SN_TRY(build_group(self, full_rows, err));
 
-        /* An output above the greatest size would be rewritten by the next run. */
-        *oversized = sn_partition_output_size_bytes(&self->output) >
-                         sorter->destination->task->max_file_bytes &&
-                     self->oversize_count < MAX_RESTARTS && self->group_rows > 1 &&
-                     group_bytes > MIN_GROUP_BYTES;
+        *oversized = sn_partition_output_is_oversized(&self->output, (int64_t)self->group_rows);
         if (*oversized)
             return SN_OK;
         sn_sorter_report(sorter, 0.5 + (double)self->next.row / (double)sorter->row_count / 2);
@@ -393,15 +382,13 @@ sn_status sn_sorter_write(sn_sorter *self, size_t threads, size_t group_memory_b
         .wake = PTHREAD_COND_INITIALIZER,
     };
 
-    /* Sizes are planned from estimates. When one proves far too low, the open file is begun again.
-     */
     sn_status status;
     for (int shortage_count = 0;;) {
         bool oversized = false;
         status = attempt(&state, &oversized, err);
         if (oversized) {
-            state.oversize_count++;
-        } else if (status == SN_OVER_BUDGET && shortage_count++ < MAX_RESTARTS) {
+            state.output.oversize_count++;
+        } else if (status == SN_OVER_BUDGET && shortage_count++ < SN_MAX_RESTARTS) {
             sn_log(self->env, SN_LOG_DEBUG, "going on with less memory: %s", err->message);
             sn_sort_planner_shrink(&state.planner);
             state.threads = (state.threads + 1) / 2;

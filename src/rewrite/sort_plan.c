@@ -1,9 +1,7 @@
 #include "rewrite/sort_plan.h"
 
+#include "rewrite/output.h"
 #include "rewrite/sort_merge.h"
-
-/* Readers count a row group's rows in 32 bits. */
-#define MAX_GROUP_ROWS 100000000
 
 /* A row group may come out this much larger than was planned, and still fit memory. */
 #define TOLERATED_GROWTH 1.4
@@ -42,7 +40,7 @@ size_t sn_sort_planner_rows(const sn_sort_planner *self, double size_bytes)
 {
     double affordable = (double)self->memory_bytes / row_memory_bytes(self);
     double rows = SN_MIN(size_bytes / self->row_bytes, affordable);
-    return (size_t)SN_MAX(SN_MIN(rows, MAX_GROUP_ROWS), 1);
+    return (size_t)SN_MAX(SN_MIN(rows, SN_MAX_GROUP_ROWS), 1);
 }
 
 size_t sn_sort_planner_lookahead(const sn_sort_planner *self, size_t row_count, size_t left_count)
