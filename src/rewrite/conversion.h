@@ -1,4 +1,4 @@
-/* rewrite/conversion.h: turns a file's physical values into those of the table's type. */
+/* rewrite/conversion.h: between a file's physical values, the layout's, and sn_value. */
 #ifndef SN_REWRITE_CONVERSION_H
 #define SN_REWRITE_CONVERSION_H
 
@@ -36,6 +36,10 @@ SN_MUST_USE sn_status sn_conversion_apply(const sn_conversion *conversion, const
 /* The same for one non-null value, which the result may borrow from. */
 SN_MUST_USE sn_status sn_conversion_store(const sn_value *value, const sn_pq_leaf *to,
                                           sn_buffer *out, sn_error *err);
+
+/* Reads a value or a bound of a layout's leaf, which stores `type`. `*out` borrows from it. */
+SN_MUST_USE sn_status sn_leaf_value(const sn_pq_leaf *leaf, const sn_type *type, sn_slice stored,
+                                    sn_value *out, sn_error *err);
 
 /* Reads big-endian two's complement. False if it is empty or needs more than 128 bits. */
 bool sn_decimal_from_bytes(sn_slice bytes, sn_int128 *out);

@@ -5,19 +5,6 @@ static sn_optional known_count(int64_t count)
     return count == SN_PQ_UNKNOWN_COUNT ? (sn_optional){0} : sn_some(count);
 }
 
-/* Parquet's plain form is Iceberg's single-value form, except for decimals kept in integers. */
-sn_status sn_leaf_value(const sn_pq_leaf *leaf, const sn_type *type, sn_slice stored, sn_value *out,
-                        sn_error *err)
-{
-    if (type->kind == SN_TYPE_DECIMAL && leaf->type == SN_PQ_INT32)
-        *out = sn_value_decimal((int32_t)sn_load_u32(stored.data));
-    else if (type->kind == SN_TYPE_DECIMAL && leaf->type == SN_PQ_INT64)
-        *out = sn_value_decimal((int64_t)sn_load_u64(stored.data));
-    else
-        return sn_value_decode(type, stored, out, err);
-    return SN_OK;
-}
-
 /* The bounds borrow from `sum`. */
 static sn_status gather_facts(const sn_pq_footer *footer, size_t index, const sn_type *type,
                               sn_pq_stats_sum *sum, sn_column_facts *facts, sn_error *err)

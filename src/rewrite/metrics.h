@@ -4,10 +4,6 @@
 
 #include "rewrite/destination.h"
 
-/* Reads a value or a bound of a layout's leaf, which stores `type`. `*out` borrows from it. */
-SN_MUST_USE sn_status sn_leaf_value(const sn_pq_leaf *leaf, const sn_type *type, sn_slice stored,
-                                    sn_value *out, sn_error *err);
-
 /*
  * Sets the record count, size, split offsets and column metrics of `file` from the footer that
  * sn_pq_writer_finish gave. `columns` has an entry for each leaf. The results live in `arena`.

@@ -1,7 +1,7 @@
 #include "rewrite/order_check.h"
 
 #include "base/parallel.h"
-#include "rewrite/metrics.h"
+#include "rewrite/conversion.h"
 #include "rewrite/projection.h"
 
 typedef struct checker {

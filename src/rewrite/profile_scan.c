@@ -6,7 +6,7 @@
 
 #include "base/parallel.h"
 #include "base/units.h"
-#include "rewrite/metrics.h"
+#include "rewrite/conversion.h"
 #include "rewrite/projection.h"
 
 #include <pthread.h>

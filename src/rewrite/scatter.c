@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "parquet/reader.h"
 #include "parquet/writer.h"
-#include "rewrite/metrics.h"
+#include "rewrite/conversion.h"
 
 #define MAX_WINDOW_ROWS (1 << 20)
 

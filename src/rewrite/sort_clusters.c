@@ -85,8 +85,8 @@ static sn_status take_in_keys(span *self, const sn_keys *keys, const uint32_t *r
     return widen(self, high, err);
 }
 
-static sn_status visit(void *context, size_t input, int64_t position, const sn_key_reader *reader,
-                       sn_error *err)
+static sn_status visit(void *context, size_t input, int64_t position,
+                       const sn_sort_key_reader *reader, sn_error *err)
 {
     const survey *self = context;
     uint32_t rows[SN_SCAN_ROWS];
@@ -169,7 +169,7 @@ sn_status sn_clusters_find(const sn_destination *destination, const sn_roaring *
     gather(task, self.spans, out);
     if (out->list.count > 0) {
         reset_spans(self.spans, task->input_count, arena.budget);
-        SN_CHECK(sn_scan_keys(destination, memory_bytes, visit, &self, err));
+        SN_CHECK(sn_scan_sort_keys(destination, memory_bytes, visit, &self, err));
         gather(task, self.spans, out);
     }
 done:

@@ -5,7 +5,7 @@
  */
 #include "rewrite/sort_key.h"
 
-#include "rewrite/metrics.h"
+#include "rewrite/conversion.h"
 
 enum {
     NULL_FIRST,

@@ -62,7 +62,7 @@ typedef struct piece {
 typedef struct worker {
     maker *maker;
     sn_sorter *sorter;
-    sn_key_reader *key_reader;
+    sn_sort_key_reader *key_reader;
     sn_leaf_scan scan;
     sn_run_writer writer;
     sn_keys keys;
@@ -156,8 +156,8 @@ static sn_status open_pieces(worker *self, stretch rows, sn_error *err)
 static sn_status read_keys(worker *self, const piece *part, sn_error *err)
 {
     const sn_sorter *sorter = self->sorter;
-    sn_key_reader *reader = self->key_reader;
-    SN_TRY(sn_key_reader_begin(reader, part->source, part->position, err));
+    sn_sort_key_reader *reader = self->key_reader;
+    SN_TRY(sn_sort_key_reader_begin(reader, part->source, part->position, err));
     for (size_t done = 0; done < part->row_count; done += SN_SCAN_ROWS) {
         size_t count = SN_MIN(part->row_count - done, SN_SCAN_ROWS);
         SN_TRY(sn_buffer_reserve(&self->order, count * sizeof(uint32_t), err));
@@ -165,7 +165,7 @@ static sn_status read_keys(worker *self, const piece *part, sn_error *err)
             &sorter->job->dropped[part->input], part->position + (int64_t)done, count,
             (uint32_t)self->keys.count, (uint32_t *)(self->order.data + self->order.size));
         self->order.size += kept * sizeof(uint32_t);
-        SN_TRY(sn_key_reader_next(reader, count, err));
+        SN_TRY(sn_sort_key_reader_next(reader, count, err));
         SN_TRY(sorter->curve
                    ? sn_curve_add_keys(sorter->curve, reader->fields, &self->keys, err)
                    : sn_keys_add_joined(&self->keys, reader->fields, reader->field_count, err));
@@ -396,7 +396,7 @@ static void worker_init(worker *self, maker *owner)
     sn_buffer empty = {.budget = sorter->env->budget};
     *self = (worker){.maker = owner,
                      .sorter = sorter,
-                     .key_reader = sn_key_reader_new(sorter->destination),
+                     .key_reader = sn_sort_key_reader_new(sorter->destination),
                      .order = empty,
                      .cells = {empty, empty},
                      .translation = empty,
@@ -415,7 +415,7 @@ static void worker_clear(worker *self)
     sn_keys_clear(&self->keys);
     sn_run_writer_clear(&self->writer);
     sn_leaf_scan_clear(&self->scan);
-    sn_key_reader_free(self->key_reader);
+    sn_sort_key_reader_free(self->key_reader);
 }
 
 /* Decoded sizes cannot be told from a footer, so rows that do not fit are tried in halves. */

@@ -20,7 +20,8 @@ typedef struct sampler {
     size_t size_bytes;
 } sampler;
 
-static sn_status take_row(sampler *self, const sn_key_reader *reader, size_t row, sn_error *err)
+static sn_status take_row(sampler *self, const sn_sort_key_reader *reader, size_t row,
+                          sn_error *err)
 {
     for (size_t f = 0; f < reader->field_count; f++) {
         sn_slice key = sn_keys_at(&reader->fields[f], row);
@@ -34,8 +35,8 @@ static sn_status take_row(sampler *self, const sn_key_reader *reader, size_t row
 }
 
 /* Takes one row from each stride, at a scattered place, lest the data have the same period. */
-static sn_status visit(void *context, size_t input, int64_t position, const sn_key_reader *reader,
-                       sn_error *err)
+static sn_status visit(void *context, size_t input, int64_t position,
+                       const sn_sort_key_reader *reader, sn_error *err)
 {
     sampler *self = context;
     int64_t first = self->first_rows[input] + position, count = (int64_t)reader->fields[0].count;
@@ -78,7 +79,7 @@ sn_status sn_sample_curve(const sn_destination *destination, const sn_roaring *d
         self.size_bytes = 0;
         for (size_t f = 0; f < task->ordering.field_count; f++)
             sn_keys_init(&self.fields[f], destination->env->budget);
-        status = sn_scan_keys(destination, memory_bytes, visit, &self, err);
+        status = sn_scan_sort_keys(destination, memory_bytes, visit, &self, err);
         if (status == SN_OK)
             status = sn_curve_new(&task->ordering, self.fields, destination->env->budget, out, err);
         for (size_t f = 0; f < task->ordering.field_count; f++)

@@ -60,9 +60,9 @@ sn_status sn_leaf_scan_next(sn_leaf_scan *self, size_t max_rows, sn_pq_batch *ou
     return sn_source_blame(self->source, next_batch(self, max_rows, out, err), err);
 }
 
-sn_key_reader *sn_key_reader_new(const sn_destination *destination)
+sn_sort_key_reader *sn_sort_key_reader_new(const sn_destination *destination)
 {
-    sn_key_reader *self = SN_NEW(sn_key_reader);
+    sn_sort_key_reader *self = SN_NEW(sn_sort_key_reader);
     self->destination = destination;
     self->field_count = destination->task->ordering.field_count;
     self->compressor = sn_compressor_new();
@@ -74,7 +74,7 @@ sn_key_reader *sn_key_reader_new(const sn_destination *destination)
     return self;
 }
 
-void sn_key_reader_free(sn_key_reader *self)
+void sn_sort_key_reader_free(sn_sort_key_reader *self)
 {
     if (!self)
         return;
@@ -87,15 +87,15 @@ void sn_key_reader_free(sn_key_reader *self)
 }
 
 /* SN_NO_LEAF if the field is null in every row. */
-static size_t source_leaf(const sn_key_reader *self, const sn_sort_field *field)
+static size_t source_leaf(const sn_sort_key_reader *self, const sn_sort_field *field)
 {
     return field->transform.kind == SN_TRANSFORM_VOID
                ? SN_NO_LEAF
                : sn_destination_leaf(self->destination, field->source_id);
 }
 
-sn_status sn_key_reader_begin(sn_key_reader *self, const sn_source *source, int64_t first_row,
-                              sn_error *err)
+sn_status sn_sort_key_reader_begin(sn_sort_key_reader *self, const sn_source *source,
+                                   int64_t first_row, sn_error *err)
 {
     for (size_t f = 0; f < self->field_count; f++) {
         size_t leaf = source_leaf(self, &self->destination->task->ordering.fields[f]);
@@ -105,7 +105,7 @@ sn_status sn_key_reader_begin(sn_key_reader *self, const sn_source *source, int6
     return SN_OK;
 }
 
-sn_status sn_key_reader_next(sn_key_reader *self, size_t row_count, sn_error *err)
+sn_status sn_sort_key_reader_next(sn_sort_key_reader *self, size_t row_count, sn_error *err)
 {
     const sn_destination *to = self->destination;
     for (size_t f = 0; f < self->field_count; f++) {
@@ -146,10 +146,10 @@ size_t sn_scan_kept_rows(const sn_roaring *dropped, int64_t position, size_t cou
 
 typedef struct key_scan {
     const sn_destination *destination;
-    sn_key_visit_fn visit;
+    sn_sort_keys_fn visit;
     void *context;
     bool is_remote;
-    sn_key_reader **readers; /* By worker. */
+    sn_sort_key_reader **readers; /* By worker. */
 } key_scan;
 
 static sn_status scan_input(void *context, size_t input, size_t worker, sn_error *err)
@@ -157,16 +157,16 @@ static sn_status scan_input(void *context, size_t input, size_t worker, sn_error
     const key_scan *self = context;
     const sn_data_file *file = &self->destination->task->inputs[input].file;
     if (!self->readers[worker])
-        self->readers[worker] = sn_key_reader_new(self->destination);
-    sn_key_reader *reader = self->readers[worker];
+        self->readers[worker] = sn_sort_key_reader_new(self->destination);
+    sn_sort_key_reader *reader = self->readers[worker];
     sn_source *source;
     bool whole = self->is_remote && file->size_bytes <= REMOTE_WHOLE_FILE_BYTES;
     SN_TRY(sn_source_open(self->destination, input, whole, &source, err));
     sn_status status;
-    SN_CHECK(sn_key_reader_begin(reader, source, 0, err));
+    SN_CHECK(sn_sort_key_reader_begin(reader, source, 0, err));
     for (int64_t row = 0; row < file->record_count; row += (int64_t)SN_SCAN_ROWS) {
         size_t count = SN_MIN((size_t)(file->record_count - row), SN_SCAN_ROWS);
-        SN_CHECK(sn_key_reader_next(reader, count, err));
+        SN_CHECK(sn_sort_key_reader_next(reader, count, err));
         SN_CHECK(self->visit(self->context, input, row, reader, err));
     }
 done:
@@ -174,8 +174,8 @@ done:
     return status;
 }
 
-sn_status sn_scan_keys(const sn_destination *destination, size_t memory_bytes,
-                       sn_key_visit_fn visit, void *context, sn_error *err)
+sn_status sn_scan_sort_keys(const sn_destination *destination, size_t memory_bytes,
+                            sn_sort_keys_fn visit, void *context, sn_error *err)
 {
     const sn_task *task = destination->task;
     sn_storage *storage = destination->storage;
@@ -183,11 +183,11 @@ sn_status sn_scan_keys(const sn_destination *destination, size_t memory_bytes,
     size_t affordable = memory_bytes / 2 / FIELD_SCAN_BYTES / task->ordering.field_count;
     size_t threads = SN_MAX(SN_MIN(SN_MAX(destination->env->threads, requests), affordable), 1);
     key_scan self = {destination, visit, context, requests > 1,
-                     (sn_key_reader **)sn_calloc(threads, sizeof(void *))};
+                     (sn_sort_key_reader **)sn_calloc(threads, sizeof(void *))};
     sn_status status =
         sn_parallel_for(destination->env, threads, task->input_count, scan_input, &self, err);
     for (size_t i = 0; i < threads; i++)
-        sn_key_reader_free(self.readers[i]);
+        sn_sort_key_reader_free(self.readers[i]);
     free((void *)self.readers);
     return status;
 }

@@ -32,22 +32,23 @@ SN_MUST_USE sn_status sn_leaf_scan_next(sn_leaf_scan *self, size_t max_rows, sn_
                                         sn_error *err);
 
 /* Reads the keys of each field of the task's ordering. Keep one per worker. */
-typedef struct sn_key_reader {
+typedef struct sn_sort_key_reader {
     const sn_destination *destination;
     size_t field_count;
     sn_keys fields[SN_MAX_SORT_FIELDS]; /* Of the rows last read. */
     sn_leaf_scan scans[SN_MAX_SORT_FIELDS];
     sn_compressor *compressor;
-} sn_key_reader;
+} sn_sort_key_reader;
 
-sn_key_reader *sn_key_reader_new(const sn_destination *destination);
-void sn_key_reader_free(sn_key_reader *self);
+sn_sort_key_reader *sn_sort_key_reader_new(const sn_destination *destination);
+void sn_sort_key_reader_free(sn_sort_key_reader *self);
 
-SN_MUST_USE sn_status sn_key_reader_begin(sn_key_reader *self, const sn_source *source,
-                                          int64_t first_row, sn_error *err);
+SN_MUST_USE sn_status sn_sort_key_reader_begin(sn_sort_key_reader *self, const sn_source *source,
+                                               int64_t first_row, sn_error *err);
 
 /* Reads exactly `row_count` rows into `fields`, deleted ones among them. */
-SN_MUST_USE sn_status sn_key_reader_next(sn_key_reader *self, size_t row_count, sn_error *err);
+SN_MUST_USE sn_status sn_sort_key_reader_next(sn_sort_key_reader *self, size_t row_count,
+                                              sn_error *err);
 
 /*
  * Of up to SN_SCAN_ROWS rows from `position` on, which are numbered from `first_number`, lists
@@ -57,11 +58,11 @@ size_t sn_scan_kept_rows(const sn_roaring *dropped, int64_t position, size_t cou
                          uint32_t first_number, uint32_t *out);
 
 /* Is given each stretch of an input's rows, with their keys in `reader->fields`. */
-typedef sn_status (*sn_key_visit_fn)(void *context, size_t input, int64_t position,
-                                     const sn_key_reader *reader, sn_error *err);
+typedef sn_status (*sn_sort_keys_fn)(void *context, size_t input, int64_t position,
+                                     const sn_sort_key_reader *reader, sn_error *err);
 
 /* Reads the keys of all the task's inputs, each in order and several at once. */
-SN_MUST_USE sn_status sn_scan_keys(const sn_destination *destination, size_t memory_bytes,
-                                   sn_key_visit_fn visit, void *context, sn_error *err);
+SN_MUST_USE sn_status sn_scan_sort_keys(const sn_destination *destination, size_t memory_bytes,
+                                        sn_sort_keys_fn visit, void *context, sn_error *err);
 
 #endif

@@ -231,8 +231,7 @@ sn_status sn_run_writer_flush(sn_run_writer *self, sn_error *err)
     return sn_buffer_append(&self->stream->blocks, &added, sizeof added, err);
 }
 
-/* Makes sure that the block can take the cell, and returns how many bytes it should take at most.
- */
+/* Makes sure that the block can take the cell. `*out` is how many more bytes it should take. */
 static sn_status make_room(sn_run_writer *self, size_t cell_bytes, size_t *out, sn_error *err)
 {
     size_t block_bytes = self->store->block_bytes;

@@ -118,7 +118,7 @@ void sn_run_reader_seek(sn_run_reader *self, size_t stream, const int64_t *rows,
 /* Moves a cursor that has come to `end`, and has rows left, on to them. */
 SN_MUST_USE sn_status sn_run_reader_load(sn_run_reader *self, sn_run_cursor *cursor, sn_error *err);
 
-/* A step of a merge: the run that the next row comes from, in the bits of this mask. */
+/* A step of a merge. Its low bits are the next row's run; see also sn_step_common_bits. */
 typedef uint16_t sn_merge_step;
 #define SN_STEP_RUN_BITS 10
 #define SN_MAX_MERGED_RUNS ((size_t)1 << SN_STEP_RUN_BITS)
