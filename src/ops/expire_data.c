@@ -241,6 +241,8 @@ static sn_status expire(expiry *self, sn_branch *branch, sn_error *err)
 
 sn_status sn_expire_data(const sn_op *op, const sn_expire_data_options *options, sn_error *err)
 {
+    if (options->older_than_ms <= 0)
+        return sn_fail(err, SN_INVALID, "expire-data removes rows, so it needs an age");
     /* Further back, an hour's number would not fit the 32 bits of its transform. */
     const int64_t longest_ms = SN_DAY_MS * 365 * 10000;
     expiry self = {.op = op};

@@ -5,8 +5,8 @@
 #include "ops/op.h"
 
 typedef struct sn_expire_data_options {
-    int64_t older_than_ms;
-    const char *column; /* NULL: the only time column that the table is partitioned by. */
+    int64_t older_than_ms; /* Required: SN_INVALID unless it is above 0. */
+    const char *column;    /* NULL: the only time column that the table is partitioned by. */
     const char *branch;
     int64_t commit_timeout_ms;
 } sn_expire_data_options;

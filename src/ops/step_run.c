@@ -14,11 +14,6 @@ static bool is_on(const json_t *options, const char *key)
     return json_is_true(json_object_get(options, key));
 }
 
-static sn_optional optional_number(const json_t *options, const char *key)
-{
-    return (sn_optional){json_object_get(options, key) != NULL, sn_json_int(options, key, 0)};
-}
-
 static sn_rewrite_scope read_scope(const sn_step *step)
 {
     const json_t *options = sn_step_options(step);
@@ -128,8 +123,8 @@ static sn_status compute_stats(const sn_op *op, const sn_step *step, sn_error *e
 static sn_status expire_snapshots(const sn_op *op, const json_t *given, sn_error *err)
 {
     sn_expire_options options = {
-        .older_than_ms = optional_number(given, "older_than_ms"),
-        .retain_last = optional_number(given, "retain_last"),
+        .older_than_ms = sn_optional_from_json(given, "older_than_ms"),
+        .retain_last = sn_optional_from_json(given, "retain_last"),
         .min_age_ms = sn_json_int(given, "min_age_ms", 0),
         .grace_ms = sn_json_int(given, "grace_ms", 0),
         .read_since_ms = sn_json_int(given, "read_since_ms", 0),

@@ -1,6 +1,7 @@
 #include "base/hash.h"
 #include "catalog/sql.h"
 #include "ops/snapshot.h"
+#include "ops/step.h"
 #include "support/check.h"
 
 typedef struct fixture {
@@ -243,6 +244,15 @@ static void whole_manifests_are_replaced_only_if_no_file_is_lost(void **state)
     sn_live_files_free(before);
 }
 
+static void data_expiry_without_an_age_is_refused(void **state)
+{
+    fixture *self = *state;
+    sn_error err;
+    sn_step *step = sn_step_new(SN_OPERATION_EXPIRE_DATA);
+    assert_fails(sn_step_run(&self->op, step, &err), SN_INVALID, "needs an age");
+    json_decref(step);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +264,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(replace_that_gains_rows_is_refused, setup, teardown),
         cmocka_unit_test_setup_teardown(whole_manifests_are_replaced_only_if_no_file_is_lost, setup,
                                         teardown),
+        cmocka_unit_test_setup_teardown(data_expiry_without_an_age_is_refused, setup, teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
