@@ -136,19 +136,24 @@ static sn_status reverse_commits(undo *self, const sn_snapshot *any, sn_error *e
                                            "and are left as they are");
 
     const sn_snapshot *parent = NULL;
-    bool only_rewrites = true;
+    bool only_rewrites = true, removes_rows = false;
     for (size_t i = 0; i < self->own.count; i++) {
         SN_TRY(need_snapshot(self, self->own.items[i]->parent_id, "which held the old files",
                              &parent, err));
-        only_rewrites &= sn_str_equal(self->own.items[i]->operation, "replace");
+        bool rewrites = sn_str_equal(self->own.items[i]->operation, "replace");
+        only_rewrites &= rewrites;
+        removes_rows |=
+            !rewrites && sn_snapshot_count(self->own.items[i], "deleted-records", 0) > 0;
     }
     if (self->history.items[self->own.count - 1] == self->own.items[self->own.count - 1])
         return reset_to(self, parent, err);
     if (!only_rewrites)
         return sn_fail(err, SN_UNSUPPORTED,
-                       "it removed rows, and later commits could not update or delete those; "
-                       "`sinter rollback --snapshot %" PRId64
+                       "%s; `sinter rollback --snapshot %" PRId64
                        "` brings them back but drops the later commits",
+                       removes_rows
+                           ? "it removed rows, and later commits could not update or delete those"
+                           : "it replaced delete files, which cannot return under later commits",
                        parent->id);
     SN_TRY(sn_restore(&self->session, self->branch, self->run_id, &self->own, err));
     sn_json_set_text(self->op->receipt, "method", "copy");

@@ -187,6 +187,14 @@ def test_later_position_deletes_on_the_new_files_stop_it(lake, sinter, version, 
     assert_refused(sinter, table, receipt, "changed which positions are deleted")
 
 
+def test_a_buried_conversion_of_deletes_is_not_said_to_have_removed_rows(lake, sinter):
+    table = fragmented(lake)
+    table.delete_keys([12])
+    receipt = rewrite(sinter, "--convert-equality", command="rewrite-position-deletes")
+    table.refresh().append(make_rows([50]))
+    assert_refused(sinter, table, receipt, "it replaced delete files")
+
+
 def test_a_delete_that_lands_during_the_undo_stops_it(lake, sinter, hooked):
     table = fragmented(lake)
     run = rewrite(sinter)["run"]
