@@ -2,9 +2,9 @@
 
 #include "catalog/sql.h"
 #include "cli/demo_rows.h"
-#include "ops/file_view.h"
 #include "ops/snapshot.h"
 #include "ops/stats.h"
+#include "ops/task_draft.h"
 #include "rewrite/position_deletes.h"
 
 #include <errno.h>

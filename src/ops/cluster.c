@@ -1,7 +1,7 @@
 #include "ops/cluster.h"
 
 #include "iceberg/manifest_pool.h"
-#include "ops/file_view.h"
+#include "ops/task_draft.h"
 #include "rewrite/order_check.h"
 
 typedef struct described_manifest {

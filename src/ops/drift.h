@@ -7,7 +7,7 @@
 #ifndef SN_OPS_DRIFT_H
 #define SN_OPS_DRIFT_H
 
-#include "ops/file_view.h"
+#include "ops/task_draft.h"
 
 /* Zero-initialise it. Arrays have one item for each data file, once it has been followed. */
 typedef struct sn_drift {

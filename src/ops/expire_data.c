@@ -6,7 +6,8 @@
 #include "ops/expire_data.h"
 
 #include "iceberg/delete_index.h"
-#include "ops/summary.h"
+#include "ops/live_report.h"
+#include "ops/snapshot.h"
 
 #define MAX_LISTED_PARTITIONS 100
 

@@ -12,9 +12,9 @@
 #include "base/random.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest_pool.h"
-#include "ops/file_view.h"
+#include "ops/live_report.h"
 #include "ops/restore_plan.h"
-#include "ops/summary.h"
+#include "ops/task_draft.h"
 #include "ops/verify_file.h"
 #include "rewrite/position_deletes.h"
 

@@ -12,7 +12,7 @@
  */
 #include "ops/restore_plan.h"
 
-#include "ops/file_view.h"
+#include "ops/task_draft.h"
 #include "rewrite/deletes.h"
 
 #include <inttypes.h>

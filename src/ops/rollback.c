@@ -5,6 +5,7 @@
 #include "ops/rollback.h"
 
 #include "base/parallel.h"
+#include "ops/live_report.h"
 #include "ops/summary.h"
 #include "ops/verify_file.h"
 

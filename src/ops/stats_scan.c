@@ -1,6 +1,6 @@
 #include "ops/stats_scan.h"
 
-#include "ops/file_view.h"
+#include "ops/task_draft.h"
 #include "rewrite/deletes.h"
 
 /* About what a file of a batch takes, beside a bit for each row that may be deleted. */

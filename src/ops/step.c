@@ -50,3 +50,22 @@ json_t *sn_step_partition(const sn_partition_spec *spec, const sn_value *tuple)
     sn_text_clear(&name);
     return partition;
 }
+
+static void split_names(const char *list, sn_strings *out)
+{
+    do {
+        list += strspn(list, " ");
+        size_t length = strcspn(list, ","), trimmed = length;
+        while (trimmed && list[trimmed - 1] == ' ')
+            trimmed--;
+        SN_VEC_PUSH(out, sn_strndup(list, trimmed));
+        list += length;
+    } while (*list++);
+}
+
+void sn_step_columns(const sn_step *step, sn_strings *out)
+{
+    const json_t *lists = json_object_get(sn_step_options(step), "columns");
+    for (size_t i = 0; i < json_array_size(lists); i++)
+        split_names(json_string_value(json_array_get(lists, i)), out);
+}

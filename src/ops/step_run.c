@@ -87,25 +87,6 @@ static sn_status rewrite_manifests(const sn_op *op, const json_t *given, sn_erro
     return sn_rewrite_manifests(op, &options, err);
 }
 
-static void split_names(const char *list, sn_strings *out)
-{
-    do {
-        list += strspn(list, " ");
-        size_t length = strcspn(list, ","), trimmed = length;
-        while (trimmed && list[trimmed - 1] == ' ')
-            trimmed--;
-        SN_VEC_PUSH(out, sn_strndup(list, trimmed));
-        list += length;
-    } while (*list++);
-}
-
-void sn_step_columns(const sn_step *step, sn_strings *out)
-{
-    const json_t *lists = json_object_get(sn_step_options(step), "columns");
-    for (size_t i = 0; i < json_array_size(lists); i++)
-        split_names(json_string_value(json_array_get(lists, i)), out);
-}
-
 static sn_status compute_stats(const sn_op *op, const sn_step *step, sn_error *err)
 {
     const json_t *given = sn_step_options(step);

@@ -105,30 +105,6 @@ sn_totals sn_totals_of(const sn_live_files *files)
     return to_totals(&counted);
 }
 
-void sn_account_live_files(const sn_op *op, const char *action, const char *name,
-                           const sn_live_file_list *files)
-{
-    tally counted = {0};
-    count_live(&counted, files);
-    sn_arena keys_arena = {0};
-    sn_json_set_int(op->receipt, sn_arena_strf(&keys_arena, "%s_files", name),
-                    (int64_t)files->count);
-    sn_json_set_int(op->receipt, sn_arena_strf(&keys_arena, "%s_bytes", name),
-                    counted.of[FILES_SIZE]);
-    sn_arena_clear(&keys_arena);
-    if (op->dry_run)
-        sn_list_live_files(op, action, files);
-}
-
-void sn_list_live_files(const sn_op *op, const char *action, const sn_live_file_list *files)
-{
-    for (size_t i = 0; i < files->count; i++) {
-        const sn_live_file *file = files->items[i];
-        sn_op_list_file(op, action, file->delete ? SN_FILE_DELETES : SN_FILE_DATA, file->path,
-                        sn_live_file_content_bytes(file));
-    }
-}
-
 static void set_number(json_t *summary, const char *key, int64_t value)
 {
     json_object_set_new(summary, key, json_sprintf("%" PRId64, value));

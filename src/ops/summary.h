@@ -6,13 +6,6 @@
 
 sn_totals sn_totals_of(const sn_live_files *files);
 
-/* Adds each to a dry run's list. */
-void sn_list_live_files(const sn_op *op, const char *action, const sn_live_file_list *files);
-
-/* Sets the receipt's NAME_files and NAME_bytes. A dry run also lists the files, under `action`. */
-void sn_account_live_files(const sn_op *op, const char *action, const char *name,
-                           const sn_live_file_list *files);
-
 /*
  * Adds the standard keys to `edit->summary` and gives the totals after the edit. Totals are counted
  * from the live files, not carried over from the parent. SN_CORRUPT if the edit is one that no
