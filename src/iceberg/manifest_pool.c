@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/units.h"
+#include "iceberg/table_threads.h"
 
 /* A full-sized manifest being read, one being written, and room to spare. */
 #define THREAD_BYTES ((size_t)(48 * SN_MIB))
@@ -25,10 +26,7 @@ static sn_status run_item(void *context, size_t item, size_t worker, sn_error *e
 sn_status sn_manifest_pool_run(const sn_env *env, const sn_metadata *metadata, sn_storage *storage,
                                size_t count, sn_manifest_work_fn work, void *context, sn_error *err)
 {
-    size_t in_flight = storage->ops->concurrency(storage, metadata->location);
-    size_t affordable = SN_MAX(sn_budget_available(env->budget) / THREAD_BYTES, 1);
-    size_t threads = SN_MIN(SN_MAX(env->threads, in_flight), affordable);
-
+    size_t threads = sn_table_threads(env, metadata, storage, THREAD_BYTES);
     pool self = {storage, env->budget, NULL, work, context};
     self.readers = (sn_manifest_reader **)sn_calloc(threads, sizeof(sn_manifest_reader *));
     sn_status status = sn_parallel_for(env, threads, count, run_item, &self, err);

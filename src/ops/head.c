@@ -1,6 +1,7 @@
 #include "ops/head.h"
 
 #include "base/parallel.h"
+#include "iceberg/table_threads.h"
 #include "rewrite/position_deletes.h"
 
 #include <pthread.h>
@@ -119,9 +120,8 @@ static sn_status open_ambiguous_deletes(sn_head *head, const sn_map *partitions,
     *opened_any = self.files.count > 0;
 
     const sn_table *table = head->session.table;
-    size_t in_flight = table->storage->ops->concurrency(table->storage, table->metadata->location);
-    size_t affordable = SN_MAX(sn_budget_available(head->env->budget) / OPENING_THREAD_BYTES, 1);
-    size_t threads = SN_MIN(SN_MAX(head->env->threads, in_flight), affordable);
+    size_t threads =
+        sn_table_threads(head->env, table->metadata, table->storage, OPENING_THREAD_BYTES);
     sn_status status =
         sn_parallel_for(head->env, threads, self.files.count, open_delete, &self, err);
     SN_VEC_CLEAR(&self.files);

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "catalog/select.h"
+#include "iceberg/table_threads.h"
 #include "iceberg/update.h"
 #include "ops/cleanup.h"
 #include "storage/spelling.h"
@@ -255,8 +256,7 @@ sn_status sn_neighbours_check_files(const sn_env *env, const sn_table *table, sn
     for (size_t i = 0; i < metadata->previous_file_count; i++)
         note_logged(&self, metadata->previous_files[i]);
     find_unlogged(&self, files, count);
-    size_t threads =
-        SN_MAX(env->threads, table->storage->ops->concurrency(table->storage, metadata->location));
+    size_t threads = sn_table_threads(env, metadata, table->storage, 0);
     pthread_mutex_init(&self.parsing, NULL);
     sn_status status = sn_parallel_for(env, threads, self.unlogged.count, check_file, &self, err);
     pthread_mutex_destroy(&self.parsing);

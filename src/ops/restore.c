@@ -12,6 +12,7 @@
 #include "base/random.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest_pool.h"
+#include "iceberg/table_threads.h"
 #include "ops/live_report.h"
 #include "ops/restore_plan.h"
 #include "ops/task_draft.h"
@@ -144,10 +145,8 @@ static sn_status for_each_old(restore *self, sn_parallel_fn work, sn_error *err)
 {
     const sn_env *env = self->op->env;
     const sn_table *table = self->session->start;
-    size_t in_flight = table->storage->ops->concurrency(table->storage, table->metadata->location);
-    size_t affordable = sn_budget_available(env->budget) / COPY_THREAD_BYTES + 1;
-    return sn_parallel_for(env, SN_MIN(SN_MAX(env->threads, in_flight), affordable),
-                           self->old.count, work, self, err);
+    size_t threads = sn_table_threads(env, table->metadata, table->storage, COPY_THREAD_BYTES);
+    return sn_parallel_for(env, threads, self->old.count, work, self, err);
 }
 
 /* U3 */

@@ -5,6 +5,7 @@
 #include "ops/rollback.h"
 
 #include "base/parallel.h"
+#include "iceberg/table_threads.h"
 #include "ops/live_report.h"
 #include "ops/summary.h"
 #include "ops/verify_file.h"
@@ -121,8 +122,7 @@ sn_status sn_branch_reset(sn_session *session, const char *branch, const sn_snap
     if (sn_live_files_load(cache, metadata, storage, from, &before, err) != SN_OK)
         sn_receipt_warn(op->receipt, "the head that is left cannot be read: %s", err->message);
     subtract(after, before, &self.returning);
-    size_t threads =
-        SN_MAX(op->env->threads, storage->ops->concurrency(storage, metadata->location));
+    size_t threads = sn_table_threads(op->env, metadata, storage, 0);
     SN_CHECK(sn_parallel_for(op->env, threads, self.returning.count, check_returning, &self, err));
 
     bool committed;

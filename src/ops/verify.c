@@ -11,6 +11,7 @@
 #include "base/parallel.h"
 #include "iceberg/delete_index.h"
 #include "iceberg/manifest_pool.h"
+#include "iceberg/table_threads.h"
 #include "ops/commit.h"
 #include "ops/verify_file.h"
 
@@ -351,14 +352,10 @@ static void begin_pass(pass *self)
 {
     const sn_env *env = self->op->env;
     const sn_metadata *metadata = self->table->metadata;
-    sn_storage *storage = self->table->storage;
     self->manifests.arena.budget = self->seen.arena.budget = self->wave_arena.budget = env->budget;
     self->findings = json_pack("{si si si si s[]}", "checked_files", 0, "checked_bytes", 0,
                                "unopened_files", 0, "fault_count", 0, "faults");
-    self->thread_count =
-        SN_MAX(env->threads, storage->ops->concurrency(storage, metadata->location));
-    self->thread_count =
-        SN_MIN(self->thread_count, sn_budget_available(env->budget) / THREAD_BYTES + 1);
+    self->thread_count = sn_table_threads(env, metadata, self->table->storage, THREAD_BYTES);
     self->checkers = (sn_file_checker **)sn_calloc(self->thread_count, sizeof(sn_file_checker *));
     for (size_t i = 0; i < metadata->snapshot_count; i++)
         if (!self->options->current_only || is_ref_target(metadata, &metadata->snapshots[i]))
