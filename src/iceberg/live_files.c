@@ -187,16 +187,11 @@ static sn_status keep_delete(manifest_load *self, const sn_data_file *from, sn_l
     return SN_OK;
 }
 
-static sn_status keep_entry(manifest_load *self, const sn_manifest_entry *entry,
-                            sn_manifest_content content, sn_error *err)
+/* The reader has checked that the entry fits its spec and its manifest. */
+static sn_status keep_entry(manifest_load *self, const sn_manifest_entry *entry, sn_error *err)
 {
     const sn_data_file *from = &entry->file;
     const sn_partition_spec *spec = sn_metadata_spec(self->metadata, from->spec_id);
-    if (!spec || from->partition_count != spec->field_count)
-        return sn_fail(err, SN_CORRUPT, "%s does not fit partition spec %d", from->path,
-                       from->spec_id);
-    if ((from->content == SN_CONTENT_DATA) != (content == SN_MANIFEST_DATA))
-        return sn_fail(err, SN_CORRUPT, "%s is in a manifest for other content", from->path);
     SN_TRY(
         sn_arena_check(&self->manifest->arena, self->files.count + 1, sizeof(sn_live_file), err));
     if (!self->partition || !is_in_partition(from, self->partition))
@@ -248,8 +243,8 @@ static sn_status read_manifest(void *context, size_t item, sn_manifest_reader *r
         if (!entry)
             break;
         if (entry->status != SN_ENTRY_DELETED)
-            status = sn_context(err, keep_entry(&self, entry, listed->content, err),
-                                "reading manifest %s", listed->path);
+            status =
+                sn_context(err, keep_entry(&self, entry, err), "reading manifest %s", listed->path);
     }
     manifest->live.files = SN_ARENA_NEW(&manifest->arena, sn_live_file, self.files.count);
     for (size_t i = 0; i < self.files.count; i++)

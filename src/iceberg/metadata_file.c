@@ -173,6 +173,5 @@ void sn_next_metadata_clear(sn_next_metadata *next)
 {
     json_decref(next->json);
     free(next->location);
-    sn_strings_clear(&next->trimmed);
     *next = (sn_next_metadata){0};
 }

@@ -454,7 +454,7 @@ static void sweep_removed_snapshots(builder *next)
     json_object_set_new(next->json, "snapshot-log", kept);
 }
 
-static sn_status log_previous_file(builder *next, sn_strings *trimmed, sn_error *err)
+static sn_status log_previous_file(builder *next, sn_error *err)
 {
     const sn_metadata *base = next->base;
     if (!base->file_location)
@@ -466,9 +466,7 @@ static sn_status log_previous_file(builder *next, sn_strings *trimmed, sn_error 
     const json_t *old = json_object_get(base->json, "metadata-log");
     json_t *log = json_array();
     for (size_t i = 0; i < base->previous_file_count; i++) {
-        if ((int64_t)(base->previous_file_count - i) >= limit)
-            sn_strings_add(trimmed, base->previous_files[i]);
-        else
+        if ((int64_t)(base->previous_file_count - i) < limit)
             json_array_append(log, json_array_get(old, i));
     }
     json_object_set_new(next->json, "metadata-log", log);
@@ -499,7 +497,7 @@ sn_status sn_metadata_apply(const sn_metadata *base, const json_t *updates, int6
     if (next.removed_snapshots)
         sweep_removed_snapshots(&next);
     sn_json_set_int(next.json, "last-updated-ms", next.time_ms);
-    SN_CHECK(log_previous_file(&next, &out->trimmed, err));
+    SN_CHECK(log_previous_file(&next, err));
     SN_CHECK(sn_next_metadata_seal(out, base->file_location, err));
 
 done:

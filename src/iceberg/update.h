@@ -12,9 +12,8 @@
 
 /* Zero-initialise it. Nothing has been written: see sn_next_metadata_write. */
 typedef struct sn_next_metadata {
-    json_t *json;       /* Shares members with the base and the updates. */
-    char *location;     /* A new, unique path with the next version number. */
-    sn_strings trimmed; /* Metadata files that have left the log. */
+    json_t *json;   /* Shares members with the base and the updates. */
+    char *location; /* A new, unique path with the next version number. */
 } sn_next_metadata;
 
 /*

@@ -58,13 +58,12 @@ sn_status sn_session_refresh(sn_session *session, sn_error *err)
                                       session->table->metadata_location, &fresh, err));
     if (!fresh)
         return SN_OK;
-    const char *uuid = session->start->metadata->uuid;
-    if (uuid && !sn_str_equal(uuid, fresh->metadata->uuid)) {
+    sn_status status = sn_check_same_table(session->start->metadata, fresh->metadata, err);
+    if (status == SN_OK)
+        adopt(session, fresh);
+    else
         sn_table_free(fresh);
-        return sn_fail(err, SN_NOT_FOUND, "the table was dropped, and another has taken its name");
-    }
-    adopt(session, fresh);
-    return SN_OK;
+    return status;
 }
 
 void sn_session_abandon(sn_session *session, const char *path)
@@ -121,12 +120,6 @@ void sn_change_require_ref(sn_change *change, const sn_metadata *metadata, const
                         ref ? json_integer(ref->snapshot_id) : json_null());
 }
 
-static void set_if_present(json_t *object, const char *key, sn_optional number)
-{
-    if (number.present)
-        sn_json_set_int(object, key, number.value);
-}
-
 void sn_change_move_branch(sn_change *change, const sn_metadata *metadata, const char *name,
                            int64_t snapshot_id)
 {
@@ -136,9 +129,9 @@ void sn_change_move_branch(sn_change *change, const sn_metadata *metadata, const
     sn_json_set_int(update, "snapshot-id", snapshot_id);
     const sn_ref *ref = sn_metadata_ref(metadata, name);
     if (ref) {
-        set_if_present(update, "min-snapshots-to-keep", ref->min_snapshots_to_keep);
-        set_if_present(update, "max-snapshot-age-ms", ref->max_snapshot_age_ms);
-        set_if_present(update, "max-ref-age-ms", ref->max_ref_age_ms);
+        sn_optional_to_json(update, "min-snapshots-to-keep", ref->min_snapshots_to_keep);
+        sn_optional_to_json(update, "max-snapshot-age-ms", ref->max_snapshot_age_ms);
+        sn_optional_to_json(update, "max-ref-age-ms", ref->max_ref_age_ms);
     }
 }
 

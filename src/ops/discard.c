@@ -23,11 +23,17 @@ void sn_sweep_clear(sn_sweep *sweep)
     *sweep = (sn_sweep){0};
 }
 
+sn_status sn_check_same_table(const sn_metadata *base, const sn_metadata *later, sn_error *err)
+{
+    if (base->uuid && !sn_str_equal(base->uuid, later->uuid))
+        return sn_fail(err, SN_NOT_FOUND, "the table was dropped, and another has taken its name");
+    return SN_OK;
+}
+
 sn_status sn_sweep_keep(sn_sweep *sweep, const sn_table *table, sn_error *err)
 {
     const sn_metadata *metadata = table->metadata;
-    if (sweep->base->uuid && !sn_str_equal(sweep->base->uuid, metadata->uuid))
-        return sn_fail(err, SN_NOT_FOUND, "the table was dropped, and another has taken its name");
+    SN_TRY(sn_check_same_table(sweep->base, metadata, err));
     SN_TRY(sn_reach_metadata_files(sweep->reach, metadata, SN_MARK_IN_USE, err));
     if (sweep->metadata_only)
         return SN_OK;

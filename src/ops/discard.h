@@ -24,6 +24,10 @@ typedef struct sn_sweep {
 void sn_sweep_init(sn_sweep *sweep, const sn_op *op, const sn_metadata *base);
 void sn_sweep_clear(sn_sweep *sweep);
 
+/* SN_NOT_FOUND if `later`, loaded under the same name, is another table than `base`. */
+SN_MUST_USE sn_status sn_check_same_table(const sn_metadata *base, const sn_metadata *later,
+                                          sn_error *err);
+
 /* Marks everything that this version of the table uses. Any unreadable manifest is a failure. */
 SN_MUST_USE sn_status sn_sweep_keep(sn_sweep *sweep, const sn_table *table, sn_error *err);
 

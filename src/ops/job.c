@@ -99,7 +99,7 @@ void sn_job_close(sn_job *job, const char *idle_reason)
     sn_receipt *receipt = job->op->receipt;
     if (job->head.files && !job->op->dry_run)
         sn_receipt_set_totals(receipt, "after", &job->head.branch.totals);
-    if (idle_reason && !job->has_shortfalls && !json_is_true(json_object_get(receipt, "changed")))
+    if (idle_reason && !job->has_shortfalls && !sn_receipt_has_work(receipt))
         sn_receipt_set_reason(receipt, "%s", idle_reason);
     free_queue(job);
     sn_head_close(&job->head);
@@ -330,8 +330,7 @@ static void account_group(sn_job *job, const sn_group *group)
 {
     sn_json_add_int(job->op->receipt, "groups", 1);
     sn_json_add_int(job->op->receipt, "added_delete_files", (int64_t)group->deletes.outputs.count);
-    if (job->kind->account)
-        job->kind->account(job, group);
+    job->kind->account(job, group);
 }
 
 static sn_status finish_batch(batch *self, sn_status outcome, bool committed, const sn_error *err)

@@ -66,7 +66,7 @@ typedef struct sn_job_kind {
 
     void (*edit)(sn_job *job, const sn_group *group, sn_job_edit *edit);
 
-    /* After its commit, or in a dry run instead of all the above. May be NULL. */
+    /* After its commit, or in a dry run instead of all the above. */
     void (*account)(sn_job *job, const sn_group *group);
 
     /* Frees `group->state`. May be NULL. */

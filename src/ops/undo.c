@@ -182,7 +182,7 @@ static sn_status spare_files(undo *self, sn_error *err)
     } else if (sn_json_int(self->run, "condemned_files", 0) > 0) {
         sn_receipt_set_reason(receipt, "none of its files is waiting: they have been spared, "
                                        "deleted, or condemned again by a later run");
-    } else if (json_is_true(json_object_get(self->run, "changed"))) {
+    } else if (sn_receipt_has_work(self->run)) {
         return sn_fail(err, SN_UNSUPPORTED, "this %s made no snapshot and condemned no file",
                        operation);
     } else {

@@ -8,7 +8,6 @@
 typedef struct table {
     sn_metadata *metadata;
     int64_t now_ms;
-    sn_strings trimmed; /* By the last commit. */
 } table;
 
 static int create_table(void **state)
@@ -23,7 +22,6 @@ static int free_table(void **state)
 {
     table *t = *state;
     sn_metadata_free(t->metadata);
-    sn_strings_clear(&t->trimmed);
     free(t);
     return 0;
 }
@@ -39,9 +37,6 @@ static sn_status commit(table *t, const char *text, sn_error *err)
     if (status == SN_OK) {
         sn_metadata_free(t->metadata);
         status = sn_metadata_from_json(next.json, next.location, NULL, &t->metadata, err);
-        sn_strings_clear(&t->trimmed);
-        t->trimmed = next.trimmed;
-        next.trimmed = (sn_strings){0};
     }
     sn_next_metadata_clear(&next);
     json_decref(before);
@@ -155,8 +150,9 @@ static void the_metadata_log_is_trimmed_and_unknown_keys_are_carried(void **stat
     table *t = *state;
     sn_error err;
     sn_json_set_int(t->metadata->json, "from-the-future", 7);
-    char *first = sn_strdup(t->metadata->file_location);
     append_three(t);
+    char *older = sn_strdup(t->metadata->previous_files[t->metadata->previous_file_count - 1]);
+    char *newer = sn_strdup(t->metadata->file_location);
     assert_ok(commit(t,
                      "[{'action': 'set-properties', 'updates':"
                      "  {'write.metadata.previous-versions-max': '2'}},"
@@ -164,11 +160,12 @@ static void the_metadata_log_is_trimmed_and_unknown_keys_are_carried(void **stat
                      "  ['write.parquet.compression-codec']}]",
                      &err));
     assert_int_equal(t->metadata->previous_file_count, 2);
-    assert_int_equal(t->trimmed.count, 2);
-    assert_string_equal(t->trimmed.items[0], first);
+    assert_string_equal(t->metadata->previous_files[0], older);
+    assert_string_equal(t->metadata->previous_files[1], newer);
     assert_member(t, "from-the-future", "7");
     assert_member(t, "properties", "{'write.metadata.previous-versions-max': '2'}");
-    free(first);
+    free(older);
+    free(newer);
 }
 
 static void specs_and_sort_orders_get_new_ids_unless_they_are_known(void **state)
