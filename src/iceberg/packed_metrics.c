@@ -22,7 +22,6 @@ static bool has_metric(sn_column_metrics column, sn_metric metric)
 
 static void write_map(sn_avro_encoder *encoder, const sn_data_file *file, sn_metric metric)
 {
-
     size_t count = 0;
     for (size_t i = 0; i < file->column_count; i++)
         count += has_metric(file->columns[i], metric);

@@ -143,13 +143,13 @@ static sn_metrics_mode parse_mode(const char *text, sn_metrics_mode fallback)
 static void infer_modes(sn_column_settings *settings, const sn_field *fields, size_t count,
                         int64_t *left)
 {
-    for (size_t i = 0; i<count && * left> 0; i++) {
+    for (size_t i = 0; *left > 0 && i < count; i++) {
         if (fields[i].type.kind <= SN_TYPE_VARIANT) {
             find_column(settings, fields[i].id)->metrics = default_mode;
             --*left;
         }
     }
-    for (size_t i = 0; i<count && * left> 0; i++)
+    for (size_t i = 0; *left > 0 && i < count; i++)
         infer_modes(settings, fields[i].type.fields, fields[i].type.field_count, left);
 }
 

@@ -137,7 +137,8 @@ static void close_bin(planner *self, bin *full)
     *full = (bin){.group.migrates = full->group.migrates};
 }
 
-static bool is_in_doubt(planner *self, const sn_live_file *file)
+/* Reports the file as skipped, once even if the table has it twice. */
+static bool skip_if_in_doubt(planner *self, const sn_live_file *file)
 {
     const char *doubt = self->job ? sn_delete_index_doubt(self->index, file) : NULL;
     const sn_live_file *first;
@@ -178,7 +179,7 @@ static void fill_bins(planner *self, const sn_live_file_list *files)
 
     for (size_t i = 0; i < files->count; i++) {
         const sn_live_file *file = files->items[i];
-        if (is_in_doubt(self, file))
+        if (skip_if_in_doubt(self, file))
             continue;
         bool burdened = is_burdened(self, file);
         bool missized = !rules->only_deletes &&
@@ -225,7 +226,7 @@ static sn_status fill_ordered_bins(planner *self, const sn_live_file_list *all, 
         sn_overlap_file each = sn_cluster_describe(self->cluster, file);
         bool is_late = rules->last_sequence_number.present && !each.run &&
                        file->sequence_number > rules->last_sequence_number.value;
-        if (is_late || is_in_doubt(self, file))
+        if (is_late || skip_if_in_doubt(self, file))
             continue;
         each.forced = is_forced(self, file);
         described[files.count] = each;

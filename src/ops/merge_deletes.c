@@ -19,6 +19,7 @@
 
 #define SMALL_FILE_RATIO 0.75
 
+/* The reason of a group whose position deletes are fine as they are. */
 static const char only_equality[] = "equality deletes";
 
 /* How many data files a position delete file of format v2 is for. */
@@ -28,14 +29,14 @@ typedef enum granularity {
     GRANULARITY_PARTITION,
 } granularity;
 
-typedef struct merger {
+typedef struct merge_settings {
     bool convert_equality;
     granularity granularity;
     int64_t small_bytes;
-} merger;
+} merge_settings;
 
-/* A group's state. Arrays have an item for each of its data files. */
-typedef struct merge {
+/* Arrays have an item for each of the group's data files. */
+typedef struct group_state {
     size_t count;
     sn_roaring *rows;  /* All that is deleted. */
     bool *has_matches; /* Whether equality deletes remove any row of it. */
@@ -43,14 +44,14 @@ typedef struct merge {
     int64_t converted_rows;
     bool converts;
     bool file_scoped;
-} merge;
+} group_state;
 
 static bool is_shared(const sn_live_file *delete)
 {
     return !delete->delete->target;
 }
 
-static sn_status read_settings(merger *self, const sn_metadata *metadata, sn_error *err)
+static sn_status read_settings(merge_settings *self, const sn_metadata *metadata, sn_error *err)
 {
     const char *name = sn_json_string(metadata->properties, "write.delete.granularity", NULL);
     if (name && strcasecmp(name, "file") != 0 && strcasecmp(name, "partition") != 0)
@@ -72,7 +73,7 @@ static sn_status read_settings(merger *self, const sn_metadata *metadata, sn_err
 static const char *judge(sn_job *job, const sn_live_file_list *data,
                          const sn_live_file_list *deletes)
 {
-    const merger *self = job->context;
+    const merge_settings *self = job->context;
     int64_t live_rows = 0, stored_rows = 0, small_count = 0;
     bool overlap = false, has_files = false, has_shared = false;
     for (size_t i = 0; i < data->count; i++) {
@@ -99,7 +100,7 @@ static const char *judge(sn_job *job, const sn_live_file_list *data,
 
 static void plan_partition(sn_job *job, const sn_live_file_list *files)
 {
-    const merger *self = job->context;
+    const merge_settings *self = job->context;
     sn_delete_index *index = job->head.index;
     sn_group group = {0};
     sn_live_file_list found = {0};
@@ -131,7 +132,7 @@ static void plan_partition(sn_job *job, const sn_live_file_list *files)
 
 static void plan(sn_job *job)
 {
-    const merger *self = job->context;
+    const merge_settings *self = job->context;
     const sn_live_file_list *deletes = &job->head.files->deletes;
     for (size_t i = 0; self->convert_equality && i < deletes->count; i++) {
         if (deletes->items[i]->content == SN_CONTENT_EQUALITY_DELETES &&
@@ -150,7 +151,7 @@ static void plan(sn_job *job)
 
 static void release_group(sn_group *group)
 {
-    merge *state = group->state;
+    group_state *state = group->state;
     if (!state)
         return;
     sn_row_sets_free(state->rows, state->count);
@@ -183,7 +184,7 @@ static sn_status resolve(const sn_job *job, const sn_file_view *view, sn_delete_
 static sn_status add_equality_matches(const sn_job *job, const sn_group *group, const sn_env *env,
                                       size_t memory_bytes, sn_error *err)
 {
-    merge *state = group->state;
+    group_state *state = group->state;
     sn_roaring *matches = sn_row_sets_new(state->count, env->budget);
     sn_status status =
         resolve(job, &group->base, SN_DELETES_BY_EQUALITY, env, memory_bytes, matches, err);
@@ -202,9 +203,9 @@ static sn_status add_equality_matches(const sn_job *job, const sn_group *group, 
 /* A delete file that is one data file's only one, and only its, is as cheap as it can be. */
 static void choose_replacements(const sn_job *job, const sn_group *group)
 {
-    const merger *self = job->context;
+    const merge_settings *self = job->context;
     const sn_file_view *view = &group->base;
-    merge *state = group->state;
+    group_state *state = group->state;
     bool wants_vectors = job->head.session.table->metadata->format_version >= 3;
     sn_map old_files = {0};
     size_t new_count = 0;
@@ -232,7 +233,7 @@ static sn_status write_deletes(const sn_job *job, sn_group *group, const sn_env 
                                const sn_roaring *late, sn_error *err)
 {
     const sn_table *table = job->head.session.table;
-    const merge *state = group->state;
+    const group_state *state = group->state;
     sn_data_file *targets = sn_calloc(state->count, sizeof *targets);
     sn_deleted_rows *rows = sn_calloc(state->count, sizeof *rows);
     sn_roaring *unions = sn_row_sets_new(state->count, env->budget);
@@ -266,8 +267,8 @@ done:
 static sn_status run_group(const sn_job *job, sn_group *group, const sn_env *env,
                            size_t memory_bytes, sn_error *err)
 {
-    const merger *self = job->context;
-    merge *state = group->state = SN_NEW(merge);
+    const merge_settings *self = job->context;
+    group_state *state = group->state = SN_NEW(group_state);
     state->count = group->base.data.count;
     state->rows = sn_row_sets_new(state->count, env->budget);
     state->has_matches = sn_calloc(state->count, sizeof(bool));
@@ -289,7 +290,7 @@ static sn_status run_group(const sn_job *job, sn_group *group, const sn_env *env
 
 static sn_status rebase_group(sn_job *job, sn_group *group, bool moved, sn_error *err)
 {
-    const merge *state = group->state;
+    const group_state *state = group->state;
     /* Such a file counts on its old position deletes to stand in for the equality deletes. */
     for (size_t i = 0; i < state->count; i++)
         if (group->drift.changed[i] && state->has_matches[i] && !state->is_replaced[i])
@@ -303,7 +304,7 @@ static sn_status rebase_group(sn_job *job, sn_group *group, bool moved, sn_error
 
 static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
 {
-    const merge *state = group->state;
+    const group_state *state = group->state;
     bool wants_vectors = job->head.session.table->metadata->format_version >= 3;
     const sn_file_view *merged = wants_vectors ? &group->drift.view : &group->base;
     edit->keeps_later_deletes = !wants_vectors;
@@ -332,7 +333,7 @@ static void edit_group(sn_job *job, const sn_group *group, sn_job_edit *edit)
 
 static void account_group(sn_job *job, const sn_group *group)
 {
-    const merge *state = group->state;
+    const group_state *state = group->state;
     if (state)
         sn_json_add_int(job->op->receipt, "converted_deletes", state->converted_rows);
 }
@@ -347,7 +348,7 @@ sn_status sn_merge_deletes(const sn_op *op, const sn_merge_deletes_options *opti
         .account = account_group,
         .release = release_group,
     };
-    merger self = {.convert_equality = options->convert_equality};
+    merge_settings self = {.convert_equality = options->convert_equality};
     const char *idle_reason = NULL;
     sn_job job;
     sn_status status;
