@@ -140,12 +140,31 @@ static sn_status read_tls(const sn_yaml *yaml, json_t *section, sn_server_config
     return SN_OK;
 }
 
+static sn_status read_connection_limits(const sn_yaml *yaml, json_t *section, sn_server_config *out,
+                                        sn_error *err)
+{
+    SN_TRY(sn_yaml_int(yaml, section, "max_connections", 1, 10000, &out->max_connections, err));
+    /* Most of them, because an address may be a proxy that nobody has told us of. */
+    if (!json_array_size(out->trusted_proxies))
+        out->max_connections_per_address = out->max_connections - out->max_connections / 4;
+    SN_TRY(sn_yaml_int(yaml, section, "max_connections_per_address", 0, 10000,
+                       &out->max_connections_per_address, err));
+    SN_TRY(sn_yaml_duration(yaml, section, "header_timeout", SN_SECOND_MS, &out->header_timeout_ms,
+                            err));
+    if (out->header_timeout_ms > SN_DAY_MS)
+        return sn_yaml_fail(yaml, section, "header_timeout", err, "the most is a day");
+    return sn_yaml_duration(yaml, section, "body_timeout", SN_SECOND_MS, &out->body_timeout_ms,
+                            err);
+}
+
 sn_status sn_server_config_load(const sn_yaml *config, sn_server_config *out, sn_error *err)
 {
     json_t *section, *oidc;
     *out = (sn_server_config){
         .listen = "127.0.0.1:8420",
         .max_connections = 512,
+        .header_timeout_ms = 30 * SN_SECOND_MS,
+        .body_timeout_ms = 5 * SN_MINUTE_MS,
         .requests_per_second = 1000,
         .session_lifetime_ms = 12 * SN_HOUR_MS,
         .audit_retention_ms = 400 * SN_DAY_MS,
@@ -154,14 +173,12 @@ sn_status sn_server_config_load(const sn_yaml *config, sn_server_config *out, sn
     SN_TRY(sn_yaml_check_keys(config, section,
                               SN_NAMES("listen", "public_url", "allowed_hosts", "trusted_proxies",
                                        "tls", "max_connections", "max_connections_per_address",
-                                       "requests_per_second", "session_lifetime", "audit_retention",
-                                       "oidc"),
+                                       "header_timeout", "body_timeout", "requests_per_second",
+                                       "session_lifetime", "audit_retention", "oidc"),
                               err));
     SN_TRY(read_addresses(config, section, out, err));
     SN_TRY(read_tls(config, section, out, err));
-    SN_TRY(sn_yaml_int(config, section, "max_connections", 1, 10000, &out->max_connections, err));
-    SN_TRY(sn_yaml_int(config, section, "max_connections_per_address", 0, 10000,
-                       &out->max_connections_per_address, err));
+    SN_TRY(read_connection_limits(config, section, out, err));
     SN_TRY(sn_yaml_int(config, section, "requests_per_second", 1, 1000000,
                        &out->requests_per_second, err));
     SN_TRY(sn_yaml_duration(config, section, "session_lifetime", SN_SECOND_MS,

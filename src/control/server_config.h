@@ -27,6 +27,8 @@ typedef struct sn_server_config {
     const char *tls_key_file;
     int64_t max_connections;
     int64_t max_connections_per_address; /* 0 is no limit. */
+    int64_t header_timeout_ms;
+    int64_t body_timeout_ms;
     int64_t requests_per_second;
     int64_t session_lifetime_ms;
     int64_t audit_retention_ms;

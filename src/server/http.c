@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "net/settings.h"
 #include "server/auth.h"
+#include "server/deadlines.h"
 #include "server/request.h"
 
 #include <errno.h>
@@ -11,9 +12,8 @@
 #include <netdb.h>
 #include <unistd.h>
 
-#define IDLE_SECONDS 30u
+#define LEAST_IDLE_MS (30 * SN_SECOND_MS)
 #define HEADER_BYTES ((size_t)64 << 10)
-#define UPLOAD_DEADLINE_MS (5 * SN_MINUTE_MS)
 #define BACKLOG 1024
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
@@ -22,7 +22,9 @@
 
 struct sn_listener {
     sn_app *app;
+    const sn_server_config *config;
     struct MHD_Daemon *daemon;
+    sn_deadlines *deadlines;
     int socket; /* -1 while the daemon owns it. */
     char *url;
     char *certificate;
@@ -45,6 +47,27 @@ static int64_t monotonic_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection, void **deadline,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    sn_listener *listener = context;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        sn_deadlines_remove(listener->deadlines, *deadline);
+        return;
+    }
+    /* The library points at an int, which need not be aligned as its union is. */
+    const void *fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    *deadline = sn_deadlines_add(listener->deadlines, *(const int *)fd);
+    sn_deadline_set(*deadline, listener->config->header_timeout_ms);
+}
+
+static void set_deadline(struct MHD_Connection *connection, int64_t allowed_ms)
+{
+    sn_deadline_set(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        allowed_ms);
+}
+
 /* The one place where the library shows the target before it decodes it, %2F included. */
 static void *on_target(void *context, const char *target, struct MHD_Connection *connection)
 {
@@ -58,10 +81,10 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code)
 {
-    (void)connection;
     (void)code;
     sn_listener *listener = context;
     exchange *self = *state;
+    set_deadline(connection, listener->config->header_timeout_ms); /* For the next request. */
     if (!self)
         return;
     if (self->begun) {
@@ -102,6 +125,7 @@ static void begin(sn_listener *listener, exchange *self, struct MHD_Connection *
     json_t *headers = json_object();
     MHD_get_connection_values(connection, MHD_HEADER_KIND, take_header, headers);
     atomic_fetch_add(&listener->busy, 1);
+    set_deadline(connection, listener->config->body_timeout_ms);
     self->begun = true;
     self->started_us = monotonic_us();
     sn_request_begin(&self->request, listener->app, method, self->target, headers,
@@ -111,6 +135,7 @@ static void begin(sn_listener *listener, exchange *self, struct MHD_Connection *
 static enum MHD_Result answer(exchange *self, struct MHD_Connection *connection)
 {
     sn_call *call = &self->request.call;
+    set_deadline(connection, SN_NO_DEADLINE);
     sn_request_answer(&self->request);
     struct MHD_Response *response = MHD_create_response_from_buffer(
         call->reply_bytes.size, call->reply_bytes.data, MHD_RESPMEM_PERSISTENT);
@@ -160,8 +185,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (self->request.status != SN_OK || !self->request.call.route)
         self->dropped_bytes += *size_bytes;
     *size_bytes = 0;
-    bool late = monotonic_us() - self->started_us > UPLOAD_DEADLINE_MS * 1000;
-    return late || self->dropped_bytes > MOST_DROPPED_BYTES ? MHD_NO : MHD_YES;
+    return self->dropped_bytes > MOST_DROPPED_BYTES ? MHD_NO : MHD_YES;
 }
 
 static sn_status bind_socket(sn_listener *listener, sn_access *access, sn_error *err)
@@ -207,6 +231,7 @@ sn_status sn_listener_open(sn_app *app, sn_listener **out, sn_error *err)
     const sn_server_config *config = &access->config;
     sn_listener *listener = SN_NEW(sn_listener);
     listener->app = app;
+    listener->config = config;
     listener->socket = -1;
     *out = NULL;
     if (config->tls_cert_file) {
@@ -224,7 +249,9 @@ done:
 
 sn_status sn_listener_start(sn_listener *listener, sn_error *err)
 {
-    const sn_server_config *config = &listener->app->access->config;
+    const sn_server_config *config = listener->config;
+    SN_TRY(sn_deadlines_start(listener->app->env, &listener->deadlines, err));
+    int64_t idle_ms = SN_MAX(config->header_timeout_ms, LEAST_IDLE_MS);
     struct MHD_OptionItem tls[] = {
         {listener->key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, listener->certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, listener->key},
@@ -238,10 +265,11 @@ sn_status sn_listener_start(sn_listener *listener, sn_error *err)
         flags, 0, NULL, NULL, on_request, listener,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, listener,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)config->max_connections,
         MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)config->max_connections_per_address,
-        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(idle_ms / SN_SECOND_MS),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES,
         MHD_OPTION_STRICT_FOR_CLIENT, 1,
         MHD_OPTION_ARRAY, tls,
@@ -278,6 +306,7 @@ void sn_listener_close(sn_listener *listener)
         return;
     if (listener->daemon)
         MHD_stop_daemon(listener->daemon);
+    sn_deadlines_free(listener->deadlines);
     if (listener->socket >= 0)
         close(listener->socket);
     free(listener->url);

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import http.client
 import re
+import select
 import socket
 from urllib.parse import urlsplit
 
@@ -250,6 +251,46 @@ def test_connections_are_limited(serve, key):
     holders[0].session.close()
     holders.pop(0)
     server.until(lambda: is_served(5))
+
+
+def connect(server, source="127.0.0.1"):
+    address = urlsplit(server.url)
+    return socket.create_connection((address.hostname, address.port), 60, (source, 0))
+
+
+def answers(connection):
+    try:
+        connection.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        return connection.recv(4096).startswith(b"HTTP/1.1 200")
+    except ConnectionError:
+        return False
+
+
+@pytest.mark.parametrize("proxies", [[], ["127.0.0.1"]])
+def test_only_a_trusted_proxy_gets_every_connection(serve, cleanup, proxies):
+    server = serve(config={"server": {"max_connections": 4, "trusted_proxies": proxies}})
+    served = [answers(cleanup(connect(server))) for _ in range(4)]
+    assert served == [True, True, True, bool(proxies)]
+    assert proxies or answers(cleanup(connect(server, "127.0.0.2")))
+
+
+def test_a_client_that_trickles_is_cut_off(serve, cleanup):
+    server = serve(config={"server": {"header_timeout": "2s", "body_timeout": "2s"}})
+    head = b"POST /auth/login HTTP/1.1\r\nHost: localhost\r\n"
+    first, second, body = slow = [cleanup(connect(server)) for _ in range(3)]
+    first.sendall(head + b"X-Slow: ")
+    second.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n" + head + b"X-Slow: ")
+    body.sendall(head + b"Content-Length: 8000\r\n\r\n")
+
+    def is_cut_off(connection):
+        try:
+            connection.sendall(b"a")
+            return select.select([connection], [], [], 0)[0] and not connection.recv(4096)
+        except ConnectionError:
+            return True
+
+    server.until(lambda: sum(is_cut_off(each) for each in slow) == len(slow))
+    server.get("session")
 
 
 def test_a_forwarded_address_is_believed_only_from_a_trusted_proxy(serve):
