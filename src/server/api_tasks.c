@@ -10,6 +10,9 @@
 #define MOST_LOG_LINES 1000
 #define MOST_RECEIPTS 200
 
+/* Fewer than a replica runs at once by default, so that one agent cannot take every place. */
+#define MOST_UNAPPROVED_TASKS 2
+
 const sn_api_field sn_task_fields[] = {
     SN_F_TEXT("id", "The task's."),
     SN_F_TEXT("lakehouse", "Its name."),
@@ -35,11 +38,40 @@ const sn_api_field sn_task_fields[] = {
 
 #define ID_FIELD SN_F_TEXT("id", "The task's.")
 
+static sn_status check_agents_share(sn_call *call, sn_error *err)
+{
+    int64_t count;
+    SN_TRY(sn_records_number(call->state,
+                             SN_SQL("SELECT count(*) FROM sinter_tasks WHERE author = $1"
+                                    " AND writes = 0 AND status IN ('queued', 'running')",
+                                    SN_DB_TEXT(call->caller.name)),
+                             &count, err));
+    if (count < MOST_UNAPPROVED_TASKS)
+        return SN_OK;
+    return sn_refuse(call, 429, err,
+                     "an agent may have %d previews or reading commands queued or running; wait "
+                     "for one to end",
+                     MOST_UNAPPROVED_TASKS);
+}
+
+/* An agent's task that only reads needs no approval, so nothing else would bound those. */
+static sn_status submit(sn_call *call, const sn_task_request *request, json_t **out, sn_error *err)
+{
+    if (sn_role_allows(call->caller.role, SN_ROLE_OPERATOR) || sn_task_writes(request))
+        return sn_task_submit(call->state, request, call->now_ms, out, err);
+    pthread_mutex_lock(&call->app->agent_task_mutex);
+    sn_status status = check_agents_share(call, err);
+    if (status == SN_OK)
+        status = sn_task_submit(call->state, request, call->now_ms, out, err);
+    pthread_mutex_unlock(&call->app->agent_task_mutex);
+    return status;
+}
+
 sn_status sn_api_submit_task(sn_call *call, const char *lakehouse, sn_task_request request,
                              sn_error *err)
 {
     sn_status status;
-    json_t *found = NULL, *task;
+    json_t *found = NULL, *task = NULL;
     sn_strings arguments = {0};
     const char *privileged = sn_task_privileged_option(&request);
     if (privileged && !sn_role_allows(call->caller.role, SN_ROLE_ADMIN))
@@ -50,7 +82,7 @@ sn_status sn_api_submit_task(sn_call *call, const char *lakehouse, sn_task_reque
     request.lakehouse = sn_json_string(found, "name", "");
     request.author = call->caller.name;
     SN_CHECK(sn_lakehouse_check_task(found, request.table, err));
-    SN_CHECK(sn_task_submit(call->state, &request, call->now_ms, &task, err));
+    SN_CHECK(submit(call, &request, &task, err));
     sn_call_reply(call, task);
     sn_scheduler_wake(call->app->scheduler);
 done:

@@ -68,8 +68,8 @@ static const sn_mcp_tool tools[] = {
      .shape.dropped = "receipts replica"},
     {"propose", "propose_task",
      "Ask for a command on a table. With `dry_run`, or for scan, plan, why, verify, flink-config, "
-     "layout-advise and layout-history, it runs at once. Anything else stays `proposed` until a "
-     "person approves it, so preview it first. Follow it with `get_task`.",
+     "layout-advise and layout-history, it runs at once, two at a time. Anything else stays "
+     "`proposed` until a person approves it, so preview it first. Follow it with `get_task`.",
      .shape.dropped = "progress"},
 };
 

@@ -160,6 +160,16 @@ def test_an_agent_proposes_and_only_another_approves(watching, table, sinter):
     assert {(each["actor"], each["via"]) for each in trail} >= {("helper", "mcp")}
 
 
+def test_an_agent_has_two_previews_at_a_time(watching, sinter):
+    watching.stop()  # So that they stay queued.
+    preview = ("propose", COMPACT | {"dry_run": True})
+    first, second, third, proposal = call_by_stdio(
+        sinter, preview, preview, preview, ("propose", COMPACT), flags=["--propose"]
+    )
+    assert [each["status"] for each in (first, second, proposal)] == ["queued"] * 2 + ["proposed"]
+    assert "wait for one to end" in third
+
+
 def test_a_proposal_holds_nothing_up_and_lapses(table, lake, serve, sinter):
     sinter = sinter.with_flags(*lake.flags)  # On SQLite, to be aged below.
     server = serve(program=sinter, config=BRISK)
