@@ -111,30 +111,24 @@ static void print_import(const sn_cli *cli)
         puts("Dry run: nothing was stored.");
 }
 
-static sn_status read_options(const sn_cli *cli, sn_import_options *options, sn_error *err)
-{
-    const sn_args *args = &cli->args;
-    SN_TRY(sn_import_options_load(cli->config, options, err));
-    sn_import_options_spell(options, sn_args_text(args, "dialect"),
-                            sn_args_text(args, "date-order"));
-    options->dry_run = cli->dry_run;
-    options->keep_ms = sn_args_number(args, "keep-for", options->keep_ms);
-    options->store_text &= !sn_args_has(args, "no-text");
-    options->store_literals &= !sn_args_has(args, "no-literals");
-    if (sn_args_has(args, "namespace"))
-        options->session = sn_args_text(args, "namespace");
-    if (sn_args_has(args, "time-zone"))
-        options->zone = sn_args_text(args, "time-zone");
-    return SN_OK;
-}
-
 static sn_status import(sn_cli *cli, const sn_workload *workload, sn_error *err)
 {
     sn_status status;
     sn_import_options options;
     sn_importer *importer = NULL;
     sn_strings paths = {0};
-    SN_CHECK(read_options(cli, &options, err));
+    sn_import_flags asked = {
+        .session = sn_args_text(&cli->args, "namespace"),
+        .zone = sn_args_text(&cli->args, "time-zone"),
+        .dialect = sn_args_text(&cli->args, "dialect"),
+        .date_order = sn_args_text(&cli->args, "date-order"),
+        .keep_ms = sn_args_number(&cli->args, "keep-for", 0),
+        .no_text = sn_args_has(&cli->args, "no-text"),
+        .no_literals = sn_args_has(&cli->args, "no-literals"),
+        .dry_run = cli->dry_run,
+    };
+    SN_TRY(sn_import_options_load(cli->config, &options, err));
+    sn_import_options_apply(&options, &asked);
     for (size_t i = 1; i < cli->args.positional.count; i++)
         SN_CHECK(sn_list_log_files(cli->args.positional.items[i], &paths, err));
     SN_CHECK(sn_importer_open(workload, &options, &importer, err));

@@ -31,22 +31,6 @@ static sn_status list_intake(sn_call *call, sn_error *err)
     return sn_intake_list(call->state, sn_json_ensure_array(call->reply, "sources"), err);
 }
 
-static sn_status read_options(const sn_call *call, sn_import_options *options, sn_error *err)
-{
-    SN_TRY(sn_import_options_load(call->app->config, options, err));
-    sn_import_options_spell(options, sn_call_text(call, "dialect"),
-                            sn_call_text(call, "date_order"));
-    options->dry_run = sn_call_flag(call, "dry_run");
-    options->keep_ms = sn_call_int(call, "keep_for", options->keep_ms);
-    options->store_text &= !sn_call_flag(call, "no_text");
-    options->store_literals &= !sn_call_flag(call, "no_literals");
-    if (sn_call_text(call, "namespace"))
-        options->session = sn_call_text(call, "namespace");
-    if (sn_call_text(call, "time_zone"))
-        options->zone = sn_call_text(call, "time_zone");
-    return SN_OK;
-}
-
 static sn_status import_workload(sn_call *call, sn_error *err)
 {
     sn_status status;
@@ -54,7 +38,18 @@ static sn_status import_workload(sn_call *call, sn_error *err)
     char *lakehouse;
     if (!call->raw.size)
         return sn_fail(err, SN_INVALID, "the body is empty");
-    SN_TRY(read_options(call, &options, err));
+    sn_import_flags asked = {
+        .session = sn_call_text(call, "namespace"),
+        .zone = sn_call_text(call, "time_zone"),
+        .dialect = sn_call_text(call, "dialect"),
+        .date_order = sn_call_text(call, "date_order"),
+        .keep_ms = sn_call_int(call, "keep_for", 0),
+        .no_text = sn_call_flag(call, "no_text"),
+        .no_literals = sn_call_flag(call, "no_literals"),
+        .dry_run = sn_call_flag(call, "dry_run"),
+    };
+    SN_TRY(sn_import_options_load(call->app->config, &options, err));
+    sn_import_options_apply(&options, &asked);
     SN_TRY(sn_feeder_choose(call->state, sn_call_text(call, "lakehouse"), &lakehouse, err));
     sn_feeder feeder = {{.env = call->env, .state = call->state}, &options, .lakehouse = lakehouse};
     status = sn_feeder_open(&feeder, err);

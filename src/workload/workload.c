@@ -47,15 +47,24 @@ sn_status sn_import_options_load(const sn_yaml *config, sn_import_options *out, 
     return sn_yaml_text(config, section, "namespace", &out->session, err);
 }
 
-void sn_import_options_spell(sn_import_options *options, const char *dialect,
-                             const char *date_order)
+void sn_import_options_apply(sn_import_options *options, const sn_import_flags *flags)
 {
-    options->dialect = sn_str_equal(dialect, "spark")       ? SN_DIALECT_SPARK
-                       : sn_str_equal(dialect, "snowflake") ? SN_DIALECT_SNOWFLAKE
-                                                            : SN_DIALECT_STANDARD;
-    if (date_order)
+    if (flags->session)
+        options->session = flags->session;
+    if (flags->zone)
+        options->zone = flags->zone;
+    if (flags->dialect)
+        options->dialect = sn_str_equal(flags->dialect, "spark")       ? SN_DIALECT_SPARK
+                           : sn_str_equal(flags->dialect, "snowflake") ? SN_DIALECT_SNOWFLAKE
+                                                                       : SN_DIALECT_STANDARD;
+    if (flags->date_order)
         options->date_order =
-            *date_order == 'd' ? SN_DATE_ORDER_DAY_FIRST : SN_DATE_ORDER_MONTH_FIRST;
+            *flags->date_order == 'd' ? SN_DATE_ORDER_DAY_FIRST : SN_DATE_ORDER_MONTH_FIRST;
+    if (flags->keep_ms)
+        options->keep_ms = flags->keep_ms;
+    options->store_text &= !flags->no_text;
+    options->store_literals &= !flags->no_literals;
+    options->dry_run |= flags->dry_run;
 }
 
 static sn_status list_files(const char *path, int depth, sn_strings *out, sn_error *err)

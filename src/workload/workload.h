@@ -35,9 +35,20 @@ typedef struct sn_import_options {
 SN_MUST_USE sn_status sn_import_options_load(const sn_yaml *config, sn_import_options *out,
                                              sn_error *err);
 
-/* Takes the words of --dialect and --date-order. Either may be NULL. */
-void sn_import_options_spell(sn_import_options *options, const char *dialect,
-                             const char *date_order);
+/* What one import asks for, by its flags or its URL. NULL, 0 and false leave an option as it is. */
+typedef struct sn_import_flags {
+    const char *session;
+    const char *zone;
+    const char *dialect; /* The words of --dialect and --date-order. */
+    const char *date_order;
+    int64_t keep_ms;
+    bool no_text;
+    bool no_literals;
+    bool dry_run;
+} sn_import_flags;
+
+/* `options` then borrows the strings. */
+void sn_import_options_apply(sn_import_options *options, const sn_import_flags *flags);
 
 /*
  * One thread at a time. It lists the catalog once and loads each schema once, so a server should
