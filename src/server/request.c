@@ -87,7 +87,7 @@ static sn_status read_path(sn_request *request, sn_error *err)
     return SN_OK;
 }
 
-/* An empty value counts as absent, as it does when a form is sent. */
+/* An empty value counts as absent, as it does when a form is sent. A bare `?dry_run` must not. */
 static sn_status read_query(sn_request *request, sn_error *err)
 {
     sn_call *call = &request->call;
@@ -99,7 +99,8 @@ static sn_status read_query(sn_request *request, sn_error *err)
         SN_TRY(decode(call, encoded_text, true, &text, err));
         const sn_api_field *field = sn_fields_find(params, name);
         json_t *earlier = json_object_get(call->params, name);
-        if (!*text || (!field && call->route->hidden))
+        bool is_switch = field && field->type == SN_T_BOOL;
+        if ((!*text && !is_switch) || (!field && call->route->hidden))
             continue;
         if (earlier && !json_is_array(earlier))
             return sn_fail(err, SN_INVALID, "%.100s: it is given twice", name);

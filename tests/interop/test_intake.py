@@ -131,6 +131,7 @@ def test_a_log_is_uploaded_and_forgotten(server, sinter):
         return server.request("POST", "workload", data=text, params=query)
 
     server.until(lambda: server.get("tables")["total"])
+    assert upload(point(1), dry_run="").status_code == 400
     assert upload(point(1), dry_run="true").json()["understood"] == 1 and not reads(server)
     assert upload(point(1), no_literals="true").json()["tables"][0]["reads"] == 1
     assert server.get("tables/db.events/workload")["filters"][0]["filter"] == "id = ?"
