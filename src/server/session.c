@@ -1,9 +1,10 @@
 #include "server/session.h"
 
 #include "base/random.h"
-#include "base/text.h"
+#include "state/records.h"
 
 #define COLUMNS "id, name, role, origin, created_ms, expires_ms"
+#define SHAPE "id name role origin @created_at @expires_at"
 #define VALID                                                                                    \
     " FROM sinter_sessions s WHERE expires_ms > $1 AND (origin <> '" SN_FROM_TOKEN "' OR EXISTS" \
     " (SELECT 1 FROM sinter_tokens t WHERE t.id = s.basis AND t.revoked_ms = 0"                  \
@@ -25,37 +26,22 @@ sn_status sn_sessions_add(sn_state *state, const char *secret, const sn_login *l
     return sn_context(err, status, "storing a login");
 }
 
-static sn_status take_session(void *context, const char *const *columns, size_t column_count,
-                              sn_error *err)
-{
-    json_t *session = json_pack("{ss so ss ss}", "id", columns[0], "name", sn_json_text(columns[1]),
-                                "role", columns[2], "origin", columns[3]);
-    json_array_append_new(context, session);
-    if (column_count > 6 && columns[6])
-        sn_json_set_text(session, "basis", columns[6]);
-    SN_TRY(sn_set_time_column(session, "created_at", columns[4], err));
-    return sn_set_time_column(session, "expires_at", columns[5], err);
-}
-
 sn_status sn_sessions_find(sn_state *state, const char *secret, int64_t now_ms, json_t **out,
                            sn_error *err)
 {
-    json_t *found = json_array();
     sn_credential hash = sn_credential_hash(secret);
-    sn_status status = sn_db_query(state->db,
-                                   SN_SQL("SELECT " COLUMNS ", basis" VALID " AND hash = $2",
-                                          SN_DB_INT(now_ms), SN_DB_TEXT(hash.text)),
-                                   take_session, found, err);
-    *out = status == SN_OK ? json_incref(json_array_get(found, 0)) : NULL;
-    json_decref(found);
+    sn_status status = sn_records_first(state,
+                                        SN_SQL("SELECT " COLUMNS ", basis" VALID " AND hash = $2",
+                                               SN_DB_INT(now_ms), SN_DB_TEXT(hash.text)),
+                                        SHAPE " basis", out, err);
     return sn_context(err, status, "reading logins");
 }
 
 sn_status sn_sessions_list(sn_state *state, int64_t now_ms, json_t *out, sn_error *err)
 {
-    return sn_db_query(
-        state->db, SN_SQL("SELECT " COLUMNS VALID " ORDER BY created_ms DESC", SN_DB_INT(now_ms)),
-        take_session, out, err);
+    return sn_records_query(
+        state, SN_SQL("SELECT " COLUMNS VALID " ORDER BY created_ms DESC", SN_DB_INT(now_ms)),
+        SHAPE, out, err);
 }
 
 sn_status sn_sessions_end(sn_state *state, const char *id, sn_error *err)

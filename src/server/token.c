@@ -1,10 +1,11 @@
 #include "server/token.h"
 
 #include "base/random.h"
-#include "base/units.h"
 #include "net/crypto.h"
+#include "state/records.h"
 
 #define COLUMNS "id, name, role, created_by, created_ms, expires_ms, used_ms"
+#define SHAPE "id name role created_by @created_at @expires_at @last_used_at"
 
 static sn_credential spell(const char *prefix, sn_slice bytes)
 {
@@ -46,43 +47,16 @@ bool sn_credential_equal(const char *a, const char *b)
     return difference == 0;
 }
 
-sn_status sn_set_time_column(json_t *object, const char *key, const char *column, sn_error *err)
-{
-    int64_t ms;
-    SN_TRY(sn_parse_int(column, &ms, err));
-    json_object_set_new(object, key, ms ? json_string(sn_format_time(ms).text) : json_null());
-    return SN_OK;
-}
-
-static sn_status take_token(void *context, const char *const *columns, size_t column_count,
-                            sn_error *err)
-{
-    static const char *const keys[] = {"id",         "name",       "role",        "created_by",
-                                       "created_at", "expires_at", "last_used_at"};
-    json_t *token = json_object();
-    json_array_append_new(context, token);
-    for (size_t i = 0; i < SN_MIN(column_count, SN_COUNT_OF(keys)); i++) {
-        if (sn_ends_with(keys[i], "_at"))
-            SN_TRY(sn_set_time_column(token, keys[i], columns[i], err));
-        else
-            sn_json_set_text(token, keys[i], columns[i]);
-    }
-    return SN_OK;
-}
-
 sn_status sn_tokens_find(sn_state *state, const char *secret, int64_t now_ms, json_t **out,
                          sn_error *err)
 {
-    json_t *found = json_array();
     sn_credential hash = sn_credential_hash(secret);
     sn_status status =
-        sn_db_query(state->db,
-                    SN_SQL("SELECT " COLUMNS " FROM sinter_tokens WHERE hash = $1"
-                           " AND revoked_ms = 0 AND (expires_ms = 0 OR expires_ms > $2)",
-                           SN_DB_TEXT(hash.text), SN_DB_INT(now_ms)),
-                    take_token, found, err);
-    *out = status == SN_OK ? json_incref(json_array_get(found, 0)) : NULL;
-    json_decref(found);
+        sn_records_first(state,
+                         SN_SQL("SELECT " COLUMNS " FROM sinter_tokens WHERE hash = $1"
+                                " AND revoked_ms = 0 AND (expires_ms = 0 OR expires_ms > $2)",
+                                SN_DB_TEXT(hash.text), SN_DB_INT(now_ms)),
+                         SHAPE, out, err);
     return sn_context(err, status, "reading tokens");
 }
 
@@ -111,24 +85,23 @@ sn_status sn_tokens_create(sn_state *state, const sn_token_request *request, jso
 
 sn_status sn_tokens_create_first(sn_state *state, int64_t now_ms, json_t **out, sn_error *err)
 {
-    json_t *any = json_array();
-    sn_status status = sn_db_query(state->db, SN_SQL_PLAIN("SELECT id FROM sinter_tokens LIMIT 1"),
-                                   take_token, any, err);
+    int64_t count;
     *out = NULL;
-    if (status == SN_OK && !json_array_size(any))
-        status = sn_tokens_create(
-            state, &(sn_token_request){"first-admin", SN_ROLE_ADMIN, "sinter", now_ms, 0}, out,
-            err);
-    json_decref(any);
+    SN_TRY(
+        sn_records_number(state, SN_SQL_PLAIN("SELECT count(*) FROM sinter_tokens"), &count, err));
+    if (count > 0)
+        return SN_OK;
+    sn_status status = sn_tokens_create(
+        state, &(sn_token_request){"first-admin", SN_ROLE_ADMIN, "sinter", now_ms, 0}, out, err);
     return status == SN_CONFLICT ? SN_OK : status; /* Another replica was first. */
 }
 
 sn_status sn_tokens_list(sn_state *state, json_t *out, sn_error *err)
 {
-    return sn_db_query(
-        state->db,
+    return sn_records_query(
+        state,
         SN_SQL_PLAIN("SELECT " COLUMNS " FROM sinter_tokens WHERE revoked_ms = 0 ORDER BY name"),
-        take_token, out, err);
+        SHAPE, out, err);
 }
 
 sn_status sn_tokens_revoke(sn_state *state, const char *which, int64_t now_ms, sn_error *err)

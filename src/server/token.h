@@ -50,8 +50,4 @@ SN_MUST_USE sn_status sn_tokens_revoke(sn_state *state, const char *which, int64
 SN_MUST_USE sn_status sn_tokens_note_use(sn_state *state, const char *id, int64_t used_ms,
                                          sn_error *err);
 
-/* Sets a member to the time in a column, or to null for 0. */
-SN_MUST_USE sn_status sn_set_time_column(json_t *object, const char *key, const char *column,
-                                         sn_error *err);
-
 #endif
