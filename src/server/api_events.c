@@ -1,3 +1,4 @@
+/* The event feed, and the replicas that share the store. */
 #include "control/events.h"
 #include "control/scheduler.h"
 #include "server/route.h"

@@ -1,11 +1,11 @@
+/* Lakehouses: the catalogs that the server watches, and trials of one before it is saved. */
+#include "base/text.h"
 #include "catalog/survey.h"
 #include "control/lakehouses.h"
 #include "control/scheduler.h"
 #include "control/tasks.h"
 #include "server/api_tasks.h"
 #include "state/sources.h"
-
-#include "base/text.h"
 
 static const sn_api_field lakehouse_fields[] = {
     SN_F_TEXT("name", "In lower case."),

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "server/abridge.h"
+#include "server/route_run.h"
+#include "server/routes.h"
 
 #define USUAL_ROWS 20
 #define MOST_REPLY_BYTES ((size_t)24 << 10)

@@ -4,8 +4,8 @@
  *
  *     static sn_status release_hold(sn_call *call, sn_error *err)
  *     {
- *         return sn_hold_release(call->state, NULL, sn_call_text(call, "tables"), call->now_ms,
- * err);
+ *         const char *tables = sn_call_text(call, "tables");
+ *         return sn_hold_release(call->state, NULL, tables, call->now_ms, err);
  *     }
  *
  *     const sn_api_route sn_routes_holds[] = {
@@ -24,8 +24,7 @@
 
 #define SN_API "/api/v1"
 
-/* Viewer, agent, operator and admin each include the one before. Only admin also includes ingest.
- */
+/* Viewer, agent, operator and admin each include the one before. Only admin includes ingest. */
 typedef enum sn_api_role {
     SN_ROLE_NONE, /* On a route: open to all. Never under SN_API. */
     SN_ROLE_ANY,  /* On a route: whoever is signed in. */
@@ -130,8 +129,7 @@ void sn_call_add_header(sn_call *call, const char *name, const char *value);
 typedef struct sn_api_page {
     int64_t limit;
     int64_t offset;
-    const char
-        *sort; /* One of the route's keys, without "-", so safe in SQL. NULL if it has none. */
+    const char *sort; /* One of the route's keys, without "-", so safe in SQL; or NULL. */
     bool descending;
 } sn_api_page;
 
@@ -142,21 +140,5 @@ sn_api_page sn_call_paging(sn_call *call);
  * names, and sets `key` to the page and "total" to their count. Takes over `items`.
  */
 void sn_call_page(sn_call *call, const char *key, json_t *items);
-
-/* Every route of every table. NULL past the end. */
-const sn_api_route *sn_route_at(size_t index);
-const sn_api_route *sn_route_named(const char *name);
-
-/* JSON Schema of the `arguments` that sn_route_invoke takes. The caller owns it. */
-json_t *sn_route_input_schema(const sn_api_route *route);
-
-/*
- * Calls a route in process, with the same checks, authorisation and audit as over HTTP.
- * `arguments` holds its parameters and the members of its body together, and may be NULL. `state`
- * is the calling handler's, or NULL to borrow one. The caller owns `*reply`.
- */
-SN_MUST_USE sn_status sn_route_invoke(sn_app *app, sn_state *state, const sn_caller *caller,
-                                      const sn_api_route *route, const json_t *arguments,
-                                      json_t **reply, sn_error *err);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "server/audit.h"
-#include "server/routes.h"
 #include "state/secrets.h"
 
 #define MOST_OFFSET 1000000000
@@ -29,24 +28,6 @@ void sn_call_clear(sn_call *call)
     json_decref(call->reply_headers);
     sn_buffer_clear(&call->reply_bytes);
     sn_arena_clear(&call->arena);
-}
-
-const sn_api_route *sn_route_at(size_t index)
-{
-    for (const sn_route_table *table = sn_route_tables; table->name; table++)
-        for (const sn_api_route *route = table->routes; route->method; route++)
-            if (index-- == 0)
-                return route;
-    return NULL;
-}
-
-const sn_api_route *sn_route_named(const char *name)
-{
-    for (const sn_route_table *table = sn_route_tables; table->name; table++)
-        for (const sn_api_route *route = table->routes; route->method; route++)
-            if (strcmp(route->name, name) == 0)
-                return route;
-    return NULL;
 }
 
 static const char *sort_choices(const char *sorts, sn_arena *arena)

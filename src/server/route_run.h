@@ -20,4 +20,16 @@ SN_MUST_USE sn_status sn_call_run(sn_call *call, sn_error *err);
 /* The HTTP status that goes with how a call ended. */
 int sn_call_status(const sn_call *call, sn_status outcome);
 
+/* JSON Schema of the `arguments` that sn_route_invoke takes. The caller owns it. */
+json_t *sn_route_input_schema(const sn_api_route *route);
+
+/*
+ * Calls a route in process, with the same checks, authorisation and audit as over HTTP.
+ * `arguments` holds its parameters and the members of its body together, and may be NULL. `state`
+ * is the calling handler's, or NULL to borrow one. The caller owns `*reply`.
+ */
+SN_MUST_USE sn_status sn_route_invoke(sn_app *app, sn_state *state, const sn_caller *caller,
+                                      const sn_api_route *route, const json_t *arguments,
+                                      json_t **reply, sn_error *err);
+
 #endif

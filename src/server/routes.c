@@ -30,3 +30,12 @@ TABLES(DECLARE)
 
 #define ENTRY(name) {#name, sn_routes_##name},
 const sn_route_table sn_route_tables[] = {TABLES(ENTRY){0}};
+
+const sn_api_route *sn_route_named(const char *name)
+{
+    for (const sn_route_table *table = sn_route_tables; table->name; table++)
+        for (const sn_api_route *route = table->routes; route->method; route++)
+            if (strcmp(route->name, name) == 0)
+                return route;
+    return NULL;
+}

@@ -11,4 +11,7 @@ typedef struct sn_route_table {
 
 extern const sn_route_table sn_route_tables[];
 
+/* NULL if there is none. */
+const sn_api_route *sn_route_named(const char *name);
+
 #endif
