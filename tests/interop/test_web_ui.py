@@ -5,6 +5,7 @@ another host.
 """
 
 import contextlib
+import datetime
 import re
 import sqlite3
 from urllib.parse import quote
@@ -303,6 +304,27 @@ def test_runs_start_from_the_policy_and_proposals_from_a_preview(serve, sinter, 
     user.sees("1 table had new reads")
     user.press("Close")
     user.sees("No advice yet")
+
+
+def test_approving_data_expiry_names_the_partitions(serve, sinter, lake, visit):
+    rows = pa.table({"day": [datetime.date(year, 1, 1) for year in (2002, 2001, 2999)]})
+    table = lake.catalog.create_table("db.events", rows.schema)
+    with table.update_spec() as spec:
+        spec.add_identity("day")
+    table.append(rows)
+    set_policies(sinter, {"lake": {"mode": "approve", "expire_data": {"older_than": "90d"}}})
+    server = serve(program=sinter, config=BRISK)
+    server.until(lambda: server.get("approvals")["total"])
+    user = visit(server)
+    user.sign_in(server.token, at="/runs/approvals")
+
+    user.press("Approve the plan for db.events")
+    expect(user.field("Expired partitions")).to_have_text("day=2001-01-01 day=2002-01-01")
+    assert len(lake.rows("db.events")) == 3
+    user.press("Approve and run")
+    (receipt,) = server.until(lambda: server.get("runs?operation=expire-data&status=done")["runs"])
+    user.go(f"/runs/receipts/{receipt['run']}")
+    user.sees("Dropped 2 partitions with day before")
 
 
 def test_a_task_on_one_of_two_lakehouses_is_followed_and_stopped(serve, lake, visit, cleanup):

@@ -52,6 +52,8 @@ export interface Receipt extends TableRef {
   deferred?: Omission[];
   failed?: Omission[];
   files?: { path: string; size_bytes: number; action: string }[];
+  /** Of `expire-data`, which also names the first of them in `partitions`. */
+  expired_partitions?: number;
   /** Each operation adds counters of its own. */
   [counter: string]: unknown;
 }

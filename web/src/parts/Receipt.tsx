@@ -1,6 +1,16 @@
 /** What a run did, or in a preview would do. */
 import type { Estimate, Omission, Receipt } from "../api/work";
-import { bytes, count, duration, money, NONE, plural, sentence, words } from "../lib/format";
+import {
+  bytes,
+  count,
+  dateTime,
+  duration,
+  money,
+  NONE,
+  plural,
+  sentence,
+  words,
+} from "../lib/format";
 import { DataTable } from "../ui/DataTable";
 import { Code, Facts } from "../ui/layout";
 import { Notice } from "../ui/states";
@@ -111,6 +121,21 @@ function Omissions({ kind, of }: { kind: string; of?: Omission[] }) {
   );
 }
 
+export function ExpiredPartitions({ receipt }: { receipt: Partial<Receipt> }) {
+  const { expired_partitions: total, partitions, column, cutoff, dry_run } = receipt;
+  if (!total || !Array.isArray(partitions)) return null;
+  return (
+    <>
+      <p>
+        {dry_run ? "Would drop" : "Dropped"} <b>{plural(total, "partition")}</b> with{" "}
+        <code>{String(column)}</code> before {dateTime(String(cutoff))}
+        {partitions.length < total && `, ${count(partitions.length)} of which are listed`}:
+      </p>
+      <Code label="Expired partitions">{[...partitions].sort().join("\n")}</Code>
+    </>
+  );
+}
+
 export function ReceiptBody({ receipt }: { receipt: Receipt }) {
   const counters = Object.entries(receipt).filter(
     ([key, value]) =>
@@ -129,6 +154,7 @@ export function ReceiptBody({ receipt }: { receipt: Receipt }) {
       <Omissions kind="Failed" of={receipt.failed} />
       <Omissions kind="Deferred" of={receipt.deferred} />
       <Omissions kind="Skipped" of={receipt.skipped} />
+      <ExpiredPartitions receipt={receipt} />
       <BeforeAfter {...receipt} />
       {counters.length > 0 && (
         <Facts rows={counters.map(([key, value]) => [labelOf(key), figure(key, value)])} />
