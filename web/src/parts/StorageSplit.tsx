@@ -1,6 +1,6 @@
 import type { Storage } from "../api/lake";
 import { bytes } from "../lib/format";
-import { SplitBar, Swatch } from "../ui/charts";
+import { SplitBar } from "../ui/charts";
 
 export const freeable = (storage: Storage) => storage.expirable_bytes + storage.orphaned_bytes;
 
@@ -12,20 +12,5 @@ export function StorageSplit({ of }: { of: Storage }) {
     { label: "Expirable", note: "freeable", value: of.expirable_bytes, color: "amber" },
     { label: "Orphaned", note: "freeable", value: of.orphaned_bytes, color: "orange" },
   ];
-  return (
-    <>
-      <SplitBar parts={parts} />
-      <ul class="key">
-        {parts.map(({ label, note, value, color }) => (
-          <li key={label}>
-            <span>
-              <Swatch color={color} />
-              {label} <small class="muted">{note}</small>
-            </span>
-            {bytes(value)}
-          </li>
-        ))}
-      </ul>
-    </>
-  );
+  return <SplitBar parts={parts} format={bytes} />;
 }

@@ -182,33 +182,41 @@ export interface Part {
   label: string;
   value: number;
   color: string;
+  note?: string;
 }
 
-/** A whole and its parts, as one bar. */
-export function SplitBar({ parts }: { parts: Part[] }) {
+/** A whole and its parts, as one bar with a key below it. */
+export function SplitBar({ parts, format }: { parts: Part[]; format: (value: number) => string }) {
   const total = sum(parts, (part) => part.value);
   return (
-    <div class="split" aria-hidden="true">
-      {parts
-        .filter((part) => part.value > 0)
-        .map((part) => (
-          <span
-            key={part.label}
-            title={part.label}
-            style={{ flexGrow: (100 * part.value) / total, background: `var(--${part.color})` }}
-          />
+    <>
+      <div class="split" aria-hidden="true">
+        {parts
+          .filter((part) => part.value > 0)
+          .map((part) => (
+            <span
+              key={part.label}
+              title={part.label}
+              style={{ flexGrow: (100 * part.value) / total, background: `var(--${part.color})` }}
+            />
+          ))}
+      </div>
+      <ul class="key">
+        {parts.map(({ label, note, value, color }) => (
+          <li key={label}>
+            <span>
+              <Swatch color={color} />
+              {label} <small class="muted">{note}</small>
+            </span>
+            {format(value)}
+          </li>
         ))}
-    </div>
+      </ul>
+    </>
   );
 }
 
-export function Histogram({
-  bars,
-  format,
-}: {
-  bars: (Part & { note?: string })[];
-  format: (value: number) => string;
-}) {
+export function Histogram({ bars, format }: { bars: Part[]; format: (value: number) => string }) {
   const most = Math.max(...bars.map((bar) => bar.value), 1);
   return (
     <ol class="histogram">

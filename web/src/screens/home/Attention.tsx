@@ -10,7 +10,7 @@ import { Proposal, useProposals } from "../../parts/Proposal";
 import { Card } from "../../ui/layout";
 import { Grade, TableLink, type Tone } from "../../ui/marks";
 import { Empty, Load } from "../../ui/states";
-import { useLastDay } from "./LastNight";
+import { useLastDay } from "./LastDay";
 
 const SHOWN_APPROVALS = 3;
 

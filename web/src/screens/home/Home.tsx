@@ -11,7 +11,7 @@ import { Card, Page, Stat } from "../../ui/layout";
 import { Grade, GRADES } from "../../ui/marks";
 import { Empty, Load } from "../../ui/states";
 import { Attention } from "./Attention";
-import { LastNight } from "./LastNight";
+import { LastDay } from "./LastDay";
 import { Trends } from "./Trends";
 
 function Welcome() {
@@ -101,7 +101,7 @@ function Dashboard({
       </div>
       <Trends overview={overview} />
       <div class="columns lead">
-        <LastNight lakehouse={lakehouse} />
+        <LastDay lakehouse={lakehouse} />
         <Card title="Live events" actions={<a href="/runs/events">All events</a>} flush>
           <EventFeed query={{ lakehouse, limit: 8 }} brief />
         </Card>

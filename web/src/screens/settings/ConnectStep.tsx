@@ -1,10 +1,9 @@
-import { ask } from "../../api/client";
 import { useAction } from "../../api/hooks";
 import { plural, sentence } from "../../lib/format";
 import { Button, Check, Form, SelectField, TextArea, TextField } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { ErrorNotice, Notice } from "../../ui/states";
-import { CATALOGS, connectionOf, globsOf, type Draft, type Survey } from "./connection";
+import { CATALOGS, globsOf, surveyOf, type Draft, type Survey } from "./connection";
 import { PropertyFields } from "./PropertyFields";
 
 interface DraftProps {
@@ -81,10 +80,7 @@ interface Props extends DraftProps {
 export function ConnectStep({ draft, change, isNew, survey, onTested, onNext }: Props) {
   const test = useAction(async () => {
     onTested(undefined);
-    const body = { ...connectionOf(draft), scope: globsOf(draft), buckets: false };
-    const reply = await ask<Survey>("/lakehouses/test", body);
-    if (!reply.connected) throw new Error(reply.error);
-    onTested(reply);
+    onTested(await surveyOf(draft, globsOf(draft), { buckets: false }));
   });
   return (
     <Card title="Connect" about="The test lists namespaces and tables. It saves nothing.">

@@ -1,5 +1,4 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { ask } from "../../api/client";
 import { useAction } from "../../api/hooks";
 import { count, plural, sentence } from "../../lib/format";
 import { DataTable } from "../../ui/DataTable";
@@ -8,10 +7,10 @@ import { Card, Code } from "../../ui/layout";
 import { Status } from "../../ui/marks";
 import { ErrorNotice, Loading, Notice } from "../../ui/states";
 import {
-  connectionOf,
   scopeOf,
   STORAGE,
   storageKey,
+  surveyOf,
   type Bucket,
   type Draft,
   type Survey,
@@ -63,9 +62,8 @@ export function useBucketSearch() {
     try {
       for (const scope of partsOf(draft, survey)) {
         setFound(all);
-        const part = await ask<Survey>("/lakehouses/test", { ...connectionOf(draft), scope });
+        const part = await surveyOf(draft, scope);
         if (round.current !== mine) return;
-        if (!part.connected) throw new Error(part.error);
         all = {
           key: all.key,
           buckets: merge(all.buckets, part.buckets),
@@ -133,10 +131,7 @@ export function Buckets({ found }: { found: Found }) {
 function IamPolicies({ draft }: { draft: Draft }) {
   const [policies, setPolicies] = useState<Survey["iam_policies"]>();
   const load = useAction(async () => {
-    const body = { ...connectionOf(draft), scope: scopeOf(draft) };
-    const reply = await ask<Survey>("/lakehouses/test", body);
-    if (!reply.connected) throw new Error(reply.error);
-    setPolicies(reply.iam_policies);
+    setPolicies((await surveyOf(draft, scopeOf(draft))).iam_policies);
   });
   return (
     <details onToggle={() => !policies && load.run()}>

@@ -1,4 +1,5 @@
 /** The fields of a lakehouse's connection, and how they turn into its properties. */
+import { ask } from "../../api/client";
 import type { Lakehouse } from "../../api/lake";
 
 /** Null is a value that the server holds and does not show. */
@@ -186,4 +187,11 @@ export interface Survey {
   buckets: Bucket[];
   failures: { scope: string; error: string }[];
   iam_policies?: { read_only: unknown; maintenance: unknown };
+}
+
+/** Saves nothing. Throws unless the catalog answers. Without `buckets` it only lists the tables. */
+export async function surveyOf(draft: Draft, scope: string[], { buckets = true } = {}) {
+  const survey = await ask<Survey>("/lakehouses/test", { ...connectionOf(draft), scope, buckets });
+  if (!survey.connected) throw new Error(survey.error);
+  return survey;
 }

@@ -74,18 +74,7 @@ export function Coverage({ scan, steps }: { scan: Scan; steps: Step[] }) {
       title="Compaction"
       about={`${count(scan.compactable_files)} of ${plural(scan.data_files, "data file")} can be compacted.`}
     >
-      <SplitBar parts={parts} />
-      <ul class="key">
-        {parts.map(({ label, value, color }) => (
-          <li key={label}>
-            <span>
-              <Swatch color={color} />
-              {label}
-            </span>
-            {bytes(value)}
-          </li>
-        ))}
-      </ul>
+      <SplitBar parts={parts} format={bytes} />
     </Card>
   );
 }

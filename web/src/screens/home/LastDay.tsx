@@ -28,7 +28,7 @@ function Outcome({ status, lakehouse }: { status: string; lakehouse?: string }) 
   );
 }
 
-export function LastNight({ lakehouse }: { lakehouse?: string }) {
+export function LastDay({ lakehouse }: { lakehouse?: string }) {
   const { loaded, href, total } = useLastDay(lakehouse, undefined, 8);
   return (
     <Card
