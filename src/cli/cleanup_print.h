@@ -4,10 +4,10 @@
 
 #include "cli/command.h"
 
-#define SN_GRACE_FLAG                                                        \
-    {                                                                        \
-        "grace", SN_FLAG_DURATION, "AGE",                                    \
-            "condemn files now, and delete them on a run this much later", 0 \
+#define SN_GRACE_FLAG                                                                       \
+    {                                                                                       \
+        "grace", SN_FLAG_DURATION, "AGE",                                                   \
+            "delete files only on a run this much later (default: the policy's, else 0)", 0 \
     }
 
 void sn_print_cleanup(const sn_receipt *receipt);

@@ -5,9 +5,9 @@
 
 static const sn_flag flags[] = {
     {"older-than", SN_FLAG_DURATION, "AGE",
-     "expire older snapshots (default: the table's setting, else 7d)", 0},
+     "expire older snapshots (default: the policy's, else the table's, else 7d)", 0},
     {"retain-last", SN_FLAG_NUMBER, "N",
-     "keep this many on each branch (default: the table's setting, else 1)", 1},
+     "keep this many on each branch (default: the policy's, else the table's, else 1)", 1},
     {"min-age", SN_FLAG_DURATION, "AGE", "keep younger snapshots, whatever a table or branch says",
      0},
     SN_GRACE_FLAG,

@@ -3,7 +3,8 @@
 #include "ops/orphans.h"
 
 static const sn_flag flags[] = {
-    {"older-than", SN_FLAG_DURATION, "AGE", "remove only older files (default: 7d)", 0},
+    {"older-than", SN_FLAG_DURATION, "AGE",
+     "remove only older files (default: the policy's, else 7d)", 0},
     SN_GRACE_FLAG,
     {"force", SN_FLAG_SWITCH, NULL, "allow an age under 24h, or removing over half of the bytes",
      0},

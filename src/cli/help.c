@@ -32,6 +32,7 @@ static void print_overview(void)
     sn_grid_print(&grid, "  ");
     puts(
         "\nTABLES is one or more namespace.table names or globs, such as 'db.*'.\n"
+        "An operation takes the flags that you leave out from the table's policy, if it has one.\n"
         "`sinter COMMAND --help` shows a command's own flags, and `sinter --version` the version.");
 }
 

@@ -103,6 +103,29 @@ static void print_engines(const sn_receipt *receipt)
     print_shortfalls(receipt, "rerouted", "rerouted_count");
 }
 
+/* As flags. See ops/step.h for how options are named. */
+static void print_policy_options(json_t *options)
+{
+    for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at)) {
+        const char *key = json_object_iter_key(at);
+        const json_t *value = json_object_iter_value(at);
+        const char *text =
+            json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
+        bool is_size = sn_ends_with(key, "_bytes"), is_duration = sn_ends_with(key, "_ms");
+        char *flag = sn_strdup(key);
+        if (is_size || is_duration)
+            *strrchr(flag, '_') = '\0';
+        for (char *gap = flag; (gap = strchr(gap, '_'));)
+            *gap = '-';
+        sn_formatted (*format)(int64_t) = is_size       ? sn_format_size
+                                          : is_duration ? sn_format_duration
+                                                        : sn_format_count;
+        sn_formatted number = format(json_integer_value(value));
+        sn_print_field("from policy", "--%s %s", flag, text ? text : number.text);
+        free(flag);
+    }
+}
+
 void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_receipt *))
 {
     const char *status = sn_json_string(receipt, "status", "");
@@ -116,6 +139,7 @@ void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_rece
     if (json_object_get(receipt, "reason"))
         sn_print_field("reason", "%s", sn_json_string(receipt, "reason", ""));
 
+    print_policy_options(json_object_get(receipt, "from_policy"));
     print_total(receipt, "data files", "data_files", sn_format_count);
     print_total(receipt, "data bytes", "data_bytes", sn_format_size);
     print_total(receipt, "rows", "records", sn_format_count);

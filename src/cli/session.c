@@ -4,10 +4,10 @@
 #include "cli/console.h"
 #include "cli/source.h"
 #include "cli/step_flags.h"
+#include "control/by_name.h"
 #include "control/config.h"
 #include "control/destinations.h"
 #include "control/run.h"
-#include "plan/hold.h"
 #include "state/lease.h"
 
 sn_status sn_cli_load_config(sn_cli *cli, sn_error *err)
@@ -84,22 +84,28 @@ static void publish(sn_cli *cli, const sn_command *command, sn_receipt *receipt,
     json_decref(receipt);
 }
 
+static sn_status run_step(sn_cli *cli, const sn_op *op, sn_step *step, sn_error *err)
+{
+    bool admitted;
+    sn_dispatcher *dispatcher;
+    SN_TRY(sn_by_name_admit(op, cli->config, step, &admitted, err));
+    if (!admitted)
+        return SN_OK;
+    SN_TRY(sn_cli_dispatcher(cli, &dispatcher, err));
+    return sn_dispatch(dispatcher, op, step, sn_args_text(&cli->args, "engine"), false, err);
+}
+
 static sn_status operate(sn_cli *cli, const sn_op *op, const sn_command *command,
                          const sn_args *args, sn_error *err)
 {
-    bool held = false;
-    if (command->heeds_holds || sn_operation_named(command->name) != SN_OPERATION_COUNT)
-        SN_TRY(sn_hold_guard(op, cli->config, &held, err));
-    if (held)
-        return SN_OK;
-    if (command->operate)
-        return command->operate(op, args, err);
-
-    sn_dispatcher *dispatcher;
-    SN_TRY(sn_cli_dispatcher(cli, &dispatcher, err));
+    if (command->operate) {
+        bool admitted = true;
+        if (command->heeds_holds)
+            SN_TRY(sn_by_name_admit(op, cli->config, NULL, &admitted, err));
+        return admitted ? command->operate(op, args, err) : SN_OK;
+    }
     sn_step *step = sn_step_from_flags(command, args);
-    sn_status status =
-        sn_dispatch(dispatcher, op, step, sn_args_text(&cli->args, "engine"), false, err);
+    sn_status status = run_step(cli, op, step, err);
     json_decref(step);
     return status;
 }

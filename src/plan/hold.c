@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "catalog/select.h"
-#include "plan/policy.h"
 #include "state/sources.h"
 
 typedef struct entry {
@@ -225,31 +224,4 @@ bool sn_hold_matches_any(sn_catalog *catalog, const char *tables)
     sn_table_ids_clear(&siblings);
     sn_selection_clear(&found);
     return any;
-}
-
-sn_status sn_hold_guard(const sn_op *op, const sn_yaml *config, bool *stopped, sn_error *err)
-{
-    sn_status status;
-    sn_holds *holds = NULL;
-    sn_policies *policies = NULL;
-    sn_policy policy = {0};
-    char *source = sn_op_source(op), *reason = NULL;
-    SN_CHECK(sn_holds_load(op->state, source, sn_clock_now_ms(op->env->clock), &holds, err));
-    SN_CHECK(sn_policies_load(config, op->state, &policies, err));
-    sn_policies_resolve(policies, op->catalog->name, op->table_id, &policy);
-    const sn_table_hold *hold = sn_holds_find(holds, op->table_id);
-    if (hold)
-        reason = sn_hold_describe(hold);
-    else if (policy.exclusion)
-        reason = sn_strf("excluded by policy: %s", policy.exclusion);
-    if (reason)
-        sn_receipt_add_shortfall(op->receipt, SN_SKIPPED, NULL, 0, reason);
-done:
-    *stopped = reason != NULL;
-    sn_policy_clear(&policy);
-    sn_policies_free(policies);
-    sn_holds_free(holds);
-    free(source);
-    free(reason);
-    return status;
 }

@@ -57,11 +57,4 @@ SN_MUST_USE sn_status sn_hold_check_release(sn_state *state, const char *source,
 /* Whether a table that the name or glob covers can be listed now. */
 bool sn_hold_matches_any(struct sn_catalog *catalog, const char *tables);
 
-/*
- * For an operation that was asked for by name, which stops for nothing else. If the table is held,
- * or excluded by the policies in force, sets `*stopped` and notes why in the receipt.
- */
-SN_MUST_USE sn_status sn_hold_guard(const sn_op *op, const sn_yaml *config, bool *stopped,
-                                    sn_error *err);
-
 #endif

@@ -212,7 +212,9 @@ static const sn_api_field request_fields[] = {
               .example = "\"db.events\""),
     SN_F_TEXT("lakehouse", "Needed only if several could be meant."),
     SN_F_TEXT("run", "For `undo`, in place of the table."),
-    SN_F_OBJECT("options", "The command's flags by name, and `engine`. True sets a switch.",
+    SN_F_OBJECT("options",
+                "The command's flags by name, and `engine`. True sets a switch. Those left out "
+                "come from the table's policy.",
                 .example = "{\"target_file_size\": \"256MiB\"}"),
     SN_F_BOOL("dry_run", "Say what would be done, and change nothing."),
     {0},

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 from support.environment import ROOT
-from support.lean_table import fragmented
+from support.lean_table import LeanTable, fragmented, make_rows
+from support.loop import set_policies
 from support.program import finish
 
 POLICIES = """\
@@ -200,6 +201,66 @@ def test_an_exclusion_stops_a_named_operation_and_a_window_does_not(sinter, lake
     shut = write("policies: {lake: {mode: observe, windows: 'Sun 03:00-03:01'}}")
     sinter("compact", "db.t", "--config", shut)
     assert len(lake.data_files("db.t")) == 1
+
+
+TEN_DAYS_ON = {"SINTER_HOOK_CLOCK_OFFSET_MS": 10 * 86_400_000}
+
+
+def with_history(lake):
+    table = LeanTable(lake, "t")
+    for serial in range(4):
+        table.append(make_rows([serial]))
+    return table
+
+
+def test_a_named_operation_takes_what_is_left_out_from_the_policy(hooked, lake):
+    def expire(*flags):
+        return hooked.json("expire-snapshots", "db.t", *flags, env=TEN_DAYS_ON)["tables"][0]
+
+    table = with_history(lake)
+    set_policies(hooked, {"tables": {"db.other": {"grace": "1h"}}})
+    uncovered = expire("--dry-run")
+    assert uncovered["expired_snapshots"] and "from_policy" not in uncovered
+
+    set_policies(hooked, {"lake": {"expire_snapshots": {"older_than": "30d", "retain_last": 3}}})
+    assert expire()["status"] == "nothing-to-do" and len(table.refresh().snapshots) == 4
+    assert re.search(r"from policy +--older-than 30 d", hooked("expire-snapshots", "db.t").stdout)
+
+    shorter = expire("--older-than", "1d")
+    assert shorter["from_policy"] == {"retain_last": 3, "grace_ms": 86_400_000}
+    assert len(table.refresh().snapshots) == 3
+    assert shorter["condemned_files"] and not shorter["deleted_files"]
+    assert expire("--older-than", "1d", "--retain-last", 1, "--grace", 0)["deleted_files"]
+    assert len(table.refresh().snapshots) == 1
+
+
+def test_a_named_order_replaces_the_policys(sinter, lake):
+    def compact(*flags):
+        return sinter.json("compact", "db.t", "--dry-run", *flags)["tables"][0]
+
+    fragmented(lake)
+    set_policies(sinter, {"lake": {"compact": {"sort_by": ["key"], "verify": "full"}}})
+    assert compact()["ordering"].startswith("sort(key")
+    assert compact("--zorder-by", "key, region")["ordering"].startswith("zorder(")
+    assert compact("--no-sort")["from_policy"] == {"verify": "full"}
+
+
+@pytest.mark.parametrize(
+    ("scope", "reason"),
+    [
+        ({"preset": "keep_everything"}, "turns"),
+        ({"properties": {"history.expire.max-snapshot-age-ms": 10**10}}, "does not have yet"),
+    ],
+)
+def test_a_bare_cleanup_skips_a_table_whose_policy_deletes_nothing(hooked, lake, scope, reason):
+    table = with_history(lake)
+    set_policies(hooked, {"lake": scope})
+    for command in "expire-snapshots", "remove-orphans":
+        (receipt,) = hooked.json(command, "db.t", env=TEN_DAYS_ON)["tables"]
+        assert receipt["status"] == "skipped" and reason in receipt["skipped"][0]["reason"]
+    assert len(table.refresh().snapshots) == 4
+    hooked("expire-snapshots", "db.t", "--older-than", "1d", env=TEN_DAYS_ON)
+    assert len(table.refresh().snapshots) == 1
 
 
 def test_a_stored_source_opens_by_name_and_hides_its_secrets(program, lake):

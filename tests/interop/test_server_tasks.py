@@ -4,7 +4,18 @@ import re
 
 import pytest
 
-from support.loop import BRISK, degraded, ended, events, eventually, file_count, run_task
+from support.lean_table import LeanTable
+from support.loop import (
+    BRISK,
+    degraded,
+    ended,
+    events,
+    eventually,
+    file_count,
+    run_task,
+    set_policies,
+    small_files,
+)
 
 SECRET = "a-secret-that-stays-in"
 
@@ -97,6 +108,22 @@ def test_preview_run_and_undo_with_their_receipts_and_events(lake, sinter, serve
     assert [each["id"] for each in followed] == list(range(followed[0]["id"], last_id + 1))
     own = [each["kind"] for each in followed if each["task"] == task["id"]]
     assert own == ["task.started", "task.done"]
+
+
+def test_a_task_keeps_the_history_that_the_policy_keeps(lake, sinter, serve):
+    table = LeanTable(lake, "t", properties={"history.expire.max-snapshot-age-ms": "1"})
+    for _ in range(3):
+        small_files(table, 1)
+    server = serve(program=sinter, config=BRISK)
+    body = {"command": "expire-snapshots", "table": "db.t"}
+    proposed = server.as_role("agent").post("tasks/propose", body | {"reason": "old"})
+    set_policies(sinter, {"lake": {"mode": "observe", "expire_snapshots": {"older_than": "30d"}}})
+
+    for task in server.post("tasks", body), server.post(f"tasks/{proposed['id']}/approve"):
+        assert ended(server, task)["receipts"][0]["older_than_ms"] == 30 * 86_400_000
+    assert len(table.refresh().snapshots) == 3
+    run_task(server, "expire-snapshots", "db.t", options={"older_than": "0"})
+    assert len(table.refresh().snapshots) == 1
 
 
 def test_a_task_is_checked_before_it_is_queued(server):

@@ -28,7 +28,7 @@ const WHERE = { name: "where", label: "Only where", placeholder: "ts >= '2030-01
 const GRACE = {
   name: "grace",
   label: "Wait before deleting",
-  placeholder: "No wait",
+  placeholder: "0 for no wait",
   from: "grace",
 };
 const TARGET = {
@@ -90,7 +90,7 @@ const OPERATIONS: Record<string, Operation> = {
 
 export const canRun = (operation: string) => operation in OPERATIONS;
 
-/** An operation's own command reads no policy, so without these it could expire what one keeps. */
+/** The server would take these for empty fields too; the form shows them. */
 const startingValues = (command: string, { settings }: TablePolicy) =>
   Object.fromEntries(
     (OPERATIONS[command]?.options ?? []).map(({ name, from }) => [
