@@ -14,6 +14,8 @@ static const sn_flag flags[] = {
     {"no-sort", SN_FLAG_SWITCH, NULL, "or no order", 0},
     {"partition-by", SN_FLAG_TEXT, "FIELDS", "its partitioning, such as 'day(ts)', or none", 0},
     {"candidate", SN_FLAG_NUMBER, "N", "simulate, apply: this one of the last advice", 1},
+    {"advised-at", SN_FLAG_TEXT, "TIME", "with --candidate: fail unless the advice is of this time",
+     0},
     {"with-spec", SN_FLAG_SWITCH, NULL, "apply: let the advice change the partition spec too", 0},
     {"since", SN_FLAG_DURATION, "AGE", "go only by the queries that ran within this time", 1},
     {"sample-rows", SN_FLAG_NUMBER, "N", "most rows in the sample (default: 200000)", 100},
@@ -66,6 +68,7 @@ static sn_layout_choice choice_of(const sn_op *op, const sn_args *args, const js
                    .limits = {sn_args_number(args, "sample-rows", 0),
                               sn_args_number(args, "sample-size", 0)}},
         .number = sn_args_number(args, "candidate", 0),
+        .advised_at = sn_args_text(args, "advised-at"),
         .changes_spec = sn_args_has(args, "with-spec"),
     };
 }
@@ -177,6 +180,8 @@ static sn_status check(const sn_args *args, sn_error *err)
     if (sn_args_has(args, "candidate") &&
         (orders || sn_args_has(args, "partition-by") || sn_args_has(args, "target-file-size")))
         return sn_fail(err, SN_INVALID, "--candidate has its own order, partitioning and size");
+    if (sn_args_has(args, "advised-at") && !sn_args_has(args, "candidate"))
+        return sn_fail(err, SN_INVALID, "--advised-at needs --candidate");
     if (sn_args_has(args, "branch") && sn_args_has(args, "location"))
         return sn_fail(err, SN_INVALID, "a branch lives in its table, so it takes no --location");
     if (sn_args_has(args, "expire-after") && !sn_args_has(args, "branch"))

@@ -180,10 +180,11 @@ void sn_print_advice(const json_t *advice)
     if (json_object_get(advice, "last_change"))
         print_change(json_object_get(advice, "last_change"));
     if (!sn_candidate_is(best, "declared"))
-        print_paragraph(
-            "Next: `sinter layout simulate %s --candidate 1`, or `apply`%s in its place.",
-            sn_json_string(advice, "table", ""),
-            sn_candidate_is(best, "changes_spec") ? " with --with-spec" : "");
+        print_paragraph("Next: `sinter layout simulate %s --candidate 1 --advised-at %s`, or "
+                        "`apply`%s in its place.",
+                        sn_json_string(advice, "table", ""),
+                        sn_json_string(advice, "advised_at", ""),
+                        sn_candidate_is(best, "changes_spec") ? " with --with-spec" : "");
 }
 
 void sn_print_layout_history(const json_t *history)

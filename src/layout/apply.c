@@ -27,6 +27,11 @@ static sn_status choose_stored(const sn_op *op, const sn_layout_choice *choice, 
     *candidate = json_array_get(candidates, (size_t)choice->number - 1);
     if (!*advice)
         return sn_fail(err, SN_INVALID, "there is no advice to choose from; run `layout advise`");
+    const char *advised_at = sn_json_string(*advice, "advised_at", "");
+    if (choice->advised_at && strcmp(choice->advised_at, advised_at) != 0)
+        return sn_fail(err, SN_INVALID,
+                       "the advice is now that of %s, not of %.40s; look at it, and choose again",
+                       advised_at, choice->advised_at);
     if (!*candidate)
         return sn_fail(err, SN_INVALID, "there is no candidate %" PRId64 "; the advice has %zu",
                        choice->number, json_array_size(candidates));

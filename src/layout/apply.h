@@ -8,8 +8,9 @@
 /* Which candidate is meant: the one that `advise.design` requests, else `number`, else the best. */
 typedef struct sn_layout_choice {
     sn_advise_options advise;
-    int64_t number;    /* From 1, in the stored advice. */
-    bool changes_spec; /* Whether a candidate of the advice may have another partitioning. */
+    int64_t number;         /* From 1, in the stored advice. */
+    const char *advised_at; /* If set, the stored advice must be the one of this time. */
+    bool changes_spec;      /* Whether a candidate of the advice may have another partitioning. */
 } sn_layout_choice;
 
 bool sn_candidate_is_current(const json_t *candidate);

@@ -186,6 +186,22 @@ def test_the_spec_changes_only_if_asked(sinter, lake):
     assert candidates[number - 1]["partition_by"] == [f"bucket({field.transform.num_buckets}, a)"]
 
 
+def test_a_candidate_of_replaced_advice_is_refused(hooked, lake):
+    def apply(advice, **options):
+        flags = "--candidate", 1, "--with-spec", "--advised-at", advice["advised_at"]
+        return hooked("layout", "apply", TABLE, *flags, **options)
+
+    create(lake)
+    learn(hooked, lookups("a"))
+    seen = advise(hooked)
+    newer = advise(hooked, env={"SINTER_HOOK_CLOCK_OFFSET_MS": 60_000})
+    files = lake.stored_files()
+    assert newer["advised_at"] in apply(seen, status=2).stderr
+    assert lake.stored_files() == files
+    apply(newer)
+    assert lake.stored_files() != files
+
+
 def test_javas_rest_catalog_takes_an_order_a_spec_and_a_branch(rest_lake, driver):
     name = rest_lake.fragmented(file_count=2)
     sinter, rows = driver("sinter", *rest_lake.flags), rest_lake.rows(name)

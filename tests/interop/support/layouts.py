@@ -55,8 +55,8 @@ def learn(program, queries, **options):
     program("workload", "import", path, **options)
 
 
-def advise(program, *flags):
-    return program.json("layout", "advise", TABLE, *SIZE, *flags)
+def advise(program, *flags, **options):
+    return program.json("layout", "advise", TABLE, *SIZE, *flags, **options)
 
 
 def best_order(advice):

@@ -1,5 +1,3 @@
-import { get, path } from "../../api/client";
-import { startTask } from "../../api/tasks";
 import type { Task } from "../../api/work";
 import { bytes, count, duration, money, NONE, percent, plural } from "../../lib/format";
 import type { TableRef } from "../../lib/router";
@@ -9,7 +7,7 @@ import { DataTable } from "../../ui/DataTable";
 import { Opener } from "../../ui/Dialog";
 import { Facts } from "../../ui/layout";
 import { Badge, Meter } from "../../ui/marks";
-import type { Advice, Candidate, LayoutHistory, Reading, Trial } from "./types";
+import type { Advice, Candidate, Reading, Trial } from "./types";
 
 export const readingText = (of?: Reading | null) =>
   of ? `${bytes(of.bytes_read)} in ${plural(of.files_read, "file")}` : NONE;
@@ -94,23 +92,13 @@ function Actions({
     const request = {
       command: `layout-${verb.toLowerCase()}`,
       ...of,
-      options: { candidate: number, ...options },
-    };
-    // In newer advice, the same number is another layout.
-    const launch = async () => {
-      const now = await get<LayoutHistory>(path`/tables/${of.table}/layout`, {
-        lakehouse: of.lakehouse,
-      });
-      if (now.advice?.advised_at !== advice.advised_at)
-        throw new Error("There is newer advice. Close this, and choose again.");
-      return startTask(request);
+      options: { candidate: number, advised_at: advice.advised_at, ...options },
     };
     return (close: () => void) => (
       <RunDialog
         title={`${verb}: ${candidate.name}`}
         about={<p>{EFFECTS[verb]}</p>}
         request={request}
-        launch={launch}
         verb={verb}
         danger={danger}
         result={(task) => <TrialResult task={task} />}
