@@ -8,8 +8,9 @@
 static const sn_flag flags[] = {
     {"run", SN_FLAG_TEXT, "ID", "show this run's whole receipt", 0},
     {"operation", SN_FLAG_TEXT, "NAME", "only this operation, such as compact", 0},
-    {"status", SN_FLAG_CHOICE, "done|nothing-to-do|skipped|deferred|failed|running|interrupted",
-     "only this outcome", 0},
+    {"status", SN_FLAG_CHOICE,
+     "done|nothing-to-do|skipped|deferred|failed|stopped|running|interrupted", "only this outcome",
+     0},
     {"since", SN_FLAG_DURATION, "AGE", "only runs that started within this time", 0},
     {"limit", SN_FLAG_NUMBER, "N", "most runs to list (default: 50)", 1},
     {0},

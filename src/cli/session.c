@@ -74,7 +74,7 @@ static void publish(sn_cli *cli, const sn_command *command, sn_receipt *receipt,
         sn_print_receipt(receipt, command->print);
         fflush(stdout);
     }
-    if (sn_receipt_failed(receipt)) {
+    if (json_object_get(receipt, "error")) {
         sn_print_line(stderr, "sinter: %s: %s", sn_json_string(receipt, "table", ""),
                       sn_json_string(receipt, "error", ""));
         cli->exit_status = SN_EXIT_FAILED;

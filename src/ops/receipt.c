@@ -100,8 +100,10 @@ static const char *first_reason(const sn_receipt *receipt, sn_shortfall kind)
     return sn_json_string(json_array_get(list, 0), "reason", NULL);
 }
 
-static const char *derive_status(const sn_receipt *receipt)
+static const char *derive_status(const sn_receipt *receipt, sn_status outcome)
 {
+    if (outcome == SN_CANCELLED && !first_reason(receipt, SN_FAILED))
+        return "stopped";
     if (json_object_get(receipt, "error"))
         return "failed";
     if (sn_receipt_has_work(receipt))
@@ -117,7 +119,7 @@ void sn_receipt_finish(sn_receipt *receipt, sn_status outcome, const sn_error *e
     const char *error = outcome != SN_OK ? err->message : first_reason(receipt, SN_FAILED);
     if (error)
         sn_json_set_text(receipt, "error", error);
-    sn_json_set_text(receipt, "status", derive_status(receipt));
+    sn_json_set_text(receipt, "status", derive_status(receipt, outcome));
     sn_json_set_int(receipt, "elapsed_ms", elapsed_ms);
 
     /* Scripts can then walk these lists without testing for them. */

@@ -147,7 +147,7 @@ static const sn_api_field filters[] = {
     SN_F_TEXT("table", "Only this table's."),
     SN_F_TEXT("operation", "Only this operation."),
     SN_F_TEXT("status", "Only this outcome.",
-              .choices = "done|nothing-to-do|skipped|deferred|failed|running|interrupted"),
+              .choices = "done|nothing-to-do|skipped|deferred|failed|stopped|running|interrupted"),
     SN_F_TIME("since", "Started at or after."),
     SN_F_TIME("until", "Started before."),
     {0},

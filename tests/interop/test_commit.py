@@ -79,9 +79,10 @@ def test_interrupt_leaves_no_uncommitted_file(hooked, lake):
     process = hooked.start(*COMPACT, env={"SINTER_HOOK_PAUSE": 1, "SINTER_HOOK_FAULT": "reject:1"})
     assert process.stderr.readline() == "paused 1\n"
     process.send_signal(signal.SIGINT)
-    assert finish(process, status=None, stdin="\n").returncode != 0
+    finish(process, status=1, stdin="\n")
     assert not table.stray_paths()
     assert len(table.live()) == 5
+    assert len(hooked.json("runs", "--status", "stopped")["runs"]) == 1
 
 
 def test_retry_writes_only_a_manifest_list_and_reads_only_new_manifests(hooked, lake):

@@ -302,7 +302,7 @@ def test_a_task_can_be_cancelled_and_keeps_rivals_queued(lake, hooked, serve):
     server.post(f"tasks/{first['id']}/cancel")
     task = ended(server, first)
     assert task["status"] == "cancelled" and task["cancelled_by"] and file_count(table) == 25
-    assert "elapsed_ms" in task["receipts"][0]
+    assert task["receipts"][0]["status"] == "stopped"
     assert "outside the scope" in ended(server, third)["error"]
     server.post(f"tasks/{first['id']}/cancel", status=409)
 

@@ -20,6 +20,7 @@ const OUTCOMES = [
   "skipped",
   "deferred",
   "failed",
+  "stopped",
   "running",
   "interrupted",
 ];
