@@ -68,6 +68,13 @@ static void short_runs_teach_the_overhead_and_long_ones_the_rate(void **where)
     assert_in_range(twice.freed_bytes / SN_MIB, 50 * 1024 - 1, 50 * 1024 + 1);
     assert_int_equal(twice.receipts, 6);
     assert_int_equal(estimate(store, "trino", 100, 100 * SN_GIB).duration_ms, on_trino.duration_ms);
+
+    /* Many newer native runs do not hide another engine's. */
+    record(store, compaction("trino", 5, SN_KIB, 9000));
+    for (int i = 0; i < 30; i++)
+        record(store, compaction("native", 5, SN_KIB, 3000));
+    assert_int_equal(estimate(store, NULL, 5, SN_KIB).receipts, 25);
+    assert_int_equal(estimate(store, "trino", 5, SN_KIB).receipts, 1);
     sn_state_close(store);
 }
 
