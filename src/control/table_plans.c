@@ -28,7 +28,8 @@ static int64_t now_of(const sn_table_plans *self)
     return sn_clock_now_ms(self->env->clock);
 }
 
-int64_t sn_table_plan_next_ms(const sn_table_plan *table, const char **operation)
+/* When the table is next expected to have a run, or 0. */
+static int64_t next_run_ms(const sn_table_plan *table, const char **operation)
 {
     int64_t next_ms = 0;
     for (size_t i = 0; i < SN_OPERATION_COUNT; i++) {
@@ -36,8 +37,7 @@ int64_t sn_table_plan_next_ms(const sn_table_plan *table, const char **operation
         if (!at_ms || (next_ms && at_ms >= next_ms))
             continue;
         next_ms = at_ms;
-        if (operation)
-            *operation = sn_operation_name((sn_operation)i);
+        *operation = sn_operation_name((sn_operation)i);
     }
     return next_ms;
 }
@@ -47,7 +47,7 @@ static sn_status put(const sn_table_plans *self, const sn_table_plan *table, con
 {
     const sn_plan_input *input = table->input;
     const char *operation = NULL;
-    int64_t next_ms = sn_table_plan_next_ms(table, &operation), work_bytes = 0, work_ms = 0;
+    int64_t next_ms = next_run_ms(table, &operation), work_bytes = 0, work_ms = 0;
     for (size_t i = 0; i < table->steps.count; i++) {
         work_bytes += sn_planned_step_bytes(&table->steps.items[i]);
         work_ms += table->steps.items[i].estimate.duration_ms;

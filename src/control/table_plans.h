@@ -13,9 +13,6 @@ typedef struct sn_table_plans {
     const char *source;
 } sn_table_plans;
 
-/* When the table is next expected to have a run, or 0. `operation` may be NULL. */
-int64_t sn_table_plan_next_ms(const sn_table_plan *table, const char **operation);
-
 /* Stores every table of the outlook that exists, and emits events for what has changed. */
 SN_MUST_USE sn_status sn_table_plans_store(const sn_table_plans *plans, const sn_outlook *outlook,
                                            sn_error *err);

@@ -6,6 +6,7 @@
 #include "control/events.h"
 #include "control/lakehouses.h"
 #include "control/table_plans.h"
+#include "control/watch_list.h"
 #include "scan/store.h"
 #include "state/records.h"
 
@@ -33,21 +34,7 @@
  * Tables are planned longest waiting first. What a person or a writer has just done to one table
  * gets a head start, but not so much that a lake of busy tables would shut the others out.
  */
-#define URGENT (5 * SN_MINUTE_MS)
-#define SOON 0
-
-/* All that is kept in memory of one table. */
-typedef struct watched {
-    char *name;
-    char *location; /* Of the metadata that its plan was made from. NULL: it has none. */
-    int64_t check_ms;
-    int64_t plan_ms;
-    int64_t last_write_ms;
-    int64_t commit_gap_ms; /* Usual, between writes. 0: not known. */
-    bool unplannable;      /* That was reported, and has not changed. */
-} watched;
-
-typedef SN_VEC(watched *) choice;
+#define HEAD_START_MS (5 * SN_MINUTE_MS)
 
 typedef struct watch {
     sn_watcher *watcher;
@@ -59,7 +46,7 @@ typedef struct watch {
     int64_t pilot_ms; /* When it was opened. 0: it is not open. */
     sn_plan_budget budget;
 
-    SN_VEC(watched) tables; /* By name. */
+    sn_watch_list tables;
     int64_t list_ms;
     int64_t behind_ms; /* Since when more than a batch has waited to be planned, or 0. */
     bool listed;
@@ -73,32 +60,9 @@ static int64_t now_of(const watch *self)
     return sn_clock_now_ms(self->env->clock);
 }
 
-static void mark(const watch *self, watched *table, int64_t head_start_ms)
+static void mark_urgent(const watch *self, sn_watched *table)
 {
-    int64_t at_ms = now_of(self) - head_start_ms;
-    table->plan_ms = SN_MIN(table->plan_ms, at_ms);
-}
-
-static int compare_watched(const void *a, const void *b)
-{
-    return strcmp(((const watched *)a)->name, ((const watched *)b)->name);
-}
-
-static watched *find(const watch *self, const char *name)
-{
-    watched key = {.name = (char *)name};
-    return self->tables.count
-               ? bsearch(&key, self->tables.items, self->tables.count, sizeof key, compare_watched)
-               : NULL;
-}
-
-static void clear_tables(watch *self)
-{
-    for (size_t i = 0; i < self->tables.count; i++) {
-        free(self->tables.items[i].name);
-        free(self->tables.items[i].location);
-    }
-    SN_VEC_CLEAR(&self->tables);
+    sn_watched_mark(table, now_of(self) - HEAD_START_MS);
 }
 
 /* Stretched, for a large lake, to what the catalog may be asked. */
@@ -119,7 +83,7 @@ static int64_t jittered(int64_t duration_ms)
 }
 
 /* A table that has gone quiet is asked less and less often, whatever its rate was. */
-static void schedule_check(const watch *self, watched *table, int64_t now_ms)
+static void schedule_check(const watch *self, sn_watched *table, int64_t now_ms)
 {
     int64_t gap_ms = SN_MAX(table->commit_gap_ms, now_ms - table->last_write_ms);
     int64_t wait_ms = SN_MAX(gap_ms / CHECKS_PER_COMMIT, self->watcher->options->min_check_ms);
@@ -161,38 +125,6 @@ static sn_status report(const watch *self, const char *status, const char *error
     return outcome;
 }
 
-/* Keeps what is known of the tables that are still there. After a gap, any may be. */
-static void adopt(watch *self, const sn_table_ids *ids, bool is_whole, sn_strings *gone)
-{
-    watch next = {0};
-    int64_t plan_ms = now_of(self) - (self->listed ? URGENT : SOON);
-    for (size_t i = 0; i < ids->count; i++)
-        SN_VEC_PUSH(&next.tables,
-                    (watched){.name = sn_strdup(ids->items[i].text), .plan_ms = plan_ms});
-    sn_sort(next.tables.items, next.tables.count, sizeof(watched), compare_watched);
-    watch kept = {0};
-    for (size_t i = 0; i < self->tables.count; i++) {
-        watched *old = &self->tables.items[i], *same = find(&next, old->name);
-        if (!same && is_whole) {
-            sn_strings_add(gone, old->name);
-            continue;
-        }
-        if (same) {
-            free(same->name);
-            *same = *old;
-        } else {
-            SN_VEC_PUSH(&kept.tables, *old);
-        }
-        *old = (watched){0};
-    }
-    for (size_t i = 0; i < kept.tables.count; i++)
-        SN_VEC_PUSH(&next.tables, kept.tables.items[i]);
-    sn_sort(next.tables.items, next.tables.count, sizeof(watched), compare_watched);
-    SN_VEC_CLEAR(&kept.tables);
-    clear_tables(self);
-    self->tables = next.tables;
-}
-
 /* Tables that were dropped, or taken out of the scope, while nothing watched. */
 static sn_status find_leftovers(const watch *self, sn_strings *gone, sn_error *err)
 {
@@ -200,7 +132,7 @@ static sn_status find_leftovers(const watch *self, sn_strings *gone, sn_error *e
     sn_status status =
         sn_scan_store_names((sn_scan_store){self->plans.state, self->source}, &stored, err);
     for (size_t i = 0; i < stored.count; i++)
-        if (!find(self, stored.items[i]))
+        if (!sn_watch_list_find(&self->tables, stored.items[i]))
             sn_strings_add(gone, stored.items[i]);
     sn_strings_clear(&stored);
     return status;
@@ -225,7 +157,8 @@ static sn_status list_tables(watch *self, bool *unreachable, sn_error *err)
     if (*unreachable)
         SN_CHECK(sn_fail(err, SN_IO, "%s", gap));
 
-    adopt(self, &selection.tables, !gap, &gone);
+    sn_watch_list_adopt(&self->tables, &selection.tables, !gap,
+                        now_of(self) - (self->listed ? HEAD_START_MS : 0), &gone);
     if (!self->listed && !gap)
         SN_CHECK(find_leftovers(self, &gone, err));
     SN_CHECK(sn_table_plans_forget(&self->plans, &gone, err));
@@ -241,39 +174,19 @@ done:
     return status;
 }
 
-static void mark_all(watch *self)
+/* Marks the tables of each of `guards` that `others` lacks. */
+static void mark_differing(watch *self, json_t *guards, const json_t *others)
 {
-    for (size_t i = 0; i < self->tables.count; i++)
-        mark(self, &self->tables.items[i], SOON);
-}
-
-static void mark_matching(watch *self, const char *text)
-{
-    sn_table_pattern pattern;
-    sn_error ignored;
-    watched *named = find(self, text);
-    if (named)
-        mark(self, named, URGENT);
-    if (named || sn_table_pattern_parse(text, &pattern, &ignored) != SN_OK)
-        return;
-    for (size_t i = 0; i < self->tables.count; i++) {
-        sn_table_id id;
-        watched *table = &self->tables.items[i];
-        if (sn_table_id_parse(table->name, &id, &ignored) != SN_OK)
+    for (void *at = json_object_iter(guards); at; at = json_object_iter_next(guards, at)) {
+        if (json_object_get(others, json_object_iter_key(at)))
             continue;
-        if (sn_table_pattern_matches(&pattern, &id))
-            mark(self, table, SOON);
-        sn_table_id_clear(&id);
+        const char *tables = json_string_value(json_object_iter_value(at));
+        sn_watched *named = sn_watch_list_find(&self->tables, tables);
+        if (named)
+            mark_urgent(self, named);
+        else
+            sn_watch_list_mark_matching(&self->tables, tables, now_of(self));
     }
-    sn_table_pattern_clear(&pattern);
-}
-
-static void mark_missing(watch *self, json_t *these, const json_t *from)
-{
-    const char *key;
-    json_t *tables;
-    json_object_foreach(these, key, tables) if (!json_object_get(from, key))
-        mark_matching(self, json_string_value(tables));
 }
 
 static sn_status take_guard(void *guards, const char *const *columns, size_t column_count,
@@ -300,7 +213,7 @@ static sn_status notice_people(watch *self, sn_error *err)
                              &revision, err));
     if (revision != self->revision) {
         close_pilot(self);
-        mark_all(self);
+        sn_watch_list_mark_all(&self->tables, now_of(self));
     }
     self->revision = revision;
 
@@ -314,8 +227,8 @@ static sn_status notice_people(watch *self, sn_error *err)
                SN_DB_TEXT(self->source), SN_DB_INT(now_of(self))),
         take_guard, guards, err);
     if (status == SN_OK) {
-        mark_missing(self, guards, self->guards);
-        mark_missing(self, self->guards, guards);
+        mark_differing(self, guards, self->guards);
+        mark_differing(self, self->guards, guards);
         json_decref(self->guards);
         self->guards = json_incref(guards);
     }
@@ -328,13 +241,13 @@ static sn_status notice_tasks(watch *self, sn_error *err)
     sn_strings names = {0};
     sn_status status = sn_table_plans_settle(&self->plans, &names, err);
     for (size_t i = 0; i < names.count; i++) {
-        watched *table = find(self, names.items[i]);
+        sn_watched *table = sn_watch_list_find(&self->tables, names.items[i]);
         if (table)
-            mark(self, table, URGENT);
+            mark_urgent(self, table);
         else
             self->list_ms = 0;
         if (!*names.items[i])
-            mark_all(self);
+            sn_watch_list_mark_all(&self->tables, now_of(self));
     }
     sn_strings_clear(&names);
     return status;
@@ -342,7 +255,7 @@ static sn_status notice_tasks(watch *self, sn_error *err)
 
 typedef struct checking {
     watch *watch;
-    choice tables;
+    sn_watch_queue tables;
     atomic_bool failed;
 } checking;
 
@@ -350,14 +263,14 @@ static sn_status check_table(void *context, size_t item, size_t worker, sn_error
 {
     (void)worker;
     checking *self = context;
-    watched *table = self->tables.items[item];
+    sn_watched *table = self->tables.items[item];
     sn_table_id id;
     sn_table *changed = NULL;
     SN_TRY(sn_table_id_parse(table->name, &id, err));
     sn_status status =
         sn_catalog_load_if_changed(self->watch->catalog, &id, table->location, &changed, err);
     if (changed || status != SN_OK)
-        mark(self->watch, table, URGENT);
+        mark_urgent(self->watch, table);
     if (status != SN_OK)
         atomic_store(&self->failed, true);
     schedule_check(self->watch, table, now_of(self->watch));
@@ -366,24 +279,14 @@ static sn_status check_table(void *context, size_t item, size_t worker, sn_error
     return status == SN_IO ? status : SN_OK;
 }
 
-static int compare_check_times(const void *a, const void *b)
-{
-    int64_t left = (*(watched *const *)a)->check_ms, right = (*(watched *const *)b)->check_ms;
-    return (left > right) - (left < right);
-}
-
 /* One request a table, and no write. False if any failed. */
 static bool notice_commits(watch *self)
 {
     sn_error ignored;
-    checking job = {.watch = self};
     int64_t now_ms = now_of(self);
-    for (size_t i = 0; i < self->tables.count; i++) {
-        watched *table = &self->tables.items[i];
-        if (table->location && table->check_ms <= now_ms && table->plan_ms > now_ms - URGENT)
-            SN_VEC_PUSH(&job.tables, table);
-    }
-    sn_sort((void *)job.tables.items, job.tables.count, sizeof(watched *), compare_check_times);
+    checking job = {.watch = self,
+                    .tables =
+                        sn_watch_list_to_check(&self->tables, now_ms, now_ms - HEAD_START_MS)};
     size_t count = SN_MIN(job.tables.count, MOST_CHECKS_AT_ONCE);
     size_t threads = strcmp(self->catalog->type, "sql") ? CHECK_THREADS : 1;
     if (count)
@@ -420,7 +323,7 @@ static int64_t retry_ms(const watch *self)
 static void remember(watch *self, const sn_table_plan *plan, int64_t now_ms)
 {
     const sn_table_scan *scan = plan->input->scan;
-    watched *table = find(self, scan->table);
+    sn_watched *table = sn_watch_list_find(&self->tables, scan->table);
     free(table->location);
     table->location = sn_strdup(scan->metadata_location);
     table->unplannable = false;
@@ -442,7 +345,7 @@ static void remember(watch *self, const sn_table_plan *plan, int64_t now_ms)
     }
 }
 
-static sn_status plan_tables(watch *self, watched *const *tables, size_t count, sn_error *err)
+static sn_status plan_tables(watch *self, sn_watched *const *tables, size_t count, sn_error *err)
 {
     sn_status status;
     sn_selection selection = {0};
@@ -474,7 +377,7 @@ done:
 }
 
 /* Halves a batch that fails while the store is well, so that one table cannot stop the rest. */
-static sn_status plan_batch(watch *self, watched *const *tables, size_t count, sn_error *err)
+static sn_status plan_batch(watch *self, sn_watched *const *tables, size_t count, sn_error *err)
 {
     sn_error cause;
     SN_TRY(open_pilot(self, err));
@@ -489,7 +392,7 @@ static sn_status plan_batch(watch *self, watched *const *tables, size_t count, s
         SN_TRY(plan_batch(self, tables, count / 2, err));
         return plan_batch(self, tables + count / 2, count - count / 2, err);
     }
-    watched *table = tables[0];
+    sn_watched *table = tables[0];
     sn_event event = {.kind = "table.unreadable",
                       .warning = true,
                       .lakehouse = self->plans.lakehouse,
@@ -502,24 +405,11 @@ static sn_status plan_batch(watch *self, watched *const *tables, size_t count, s
     return SN_OK;
 }
 
-static int compare_plan_times(const void *a, const void *b)
-{
-    const watched *left = *(watched *const *)a, *right = *(watched *const *)b;
-    if (left->plan_ms != right->plan_ms)
-        return left->plan_ms < right->plan_ms ? -1 : 1;
-    return (left > right) - (left < right);
-}
-
 /* Plans one batch, the most urgent tables first. */
 static sn_status plan_stale(watch *self, bool *more, sn_error *err)
 {
     sn_status status = SN_OK;
-    choice stale = {0};
-    int64_t now_ms = now_of(self);
-    for (size_t i = 0; i < self->tables.count; i++)
-        if (self->tables.items[i].plan_ms <= now_ms)
-            SN_VEC_PUSH(&stale, &self->tables.items[i]);
-    sn_sort((void *)stale.items, stale.count, sizeof(watched *), compare_plan_times);
+    sn_watch_queue stale = sn_watch_list_to_plan(&self->tables, now_of(self));
     *more = stale.count > BATCH_TABLES;
     if (stale.count > FEW_TABLES)
         status = plan_batch(self, stale.items, SN_MIN(stale.count, BATCH_TABLES), err);
@@ -608,7 +498,7 @@ void sn_watcher_run(sn_worker *worker)
         }
     }
     disconnect(&self);
-    clear_tables(&self);
+    sn_watch_list_clear(&self.tables);
     json_decref(self.guards);
     free(self.source);
     sn_state_close(self.plans.state);
