@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "control/json_log.h"
 #include "state/records.h"
+#include "state/rows.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -54,22 +55,24 @@ void sn_event_emit(const sn_env *env, sn_state *state, const sn_event *event, co
 sn_status sn_events_list(sn_state *state, const sn_events_filter *filter, json_t *out,
                          sn_error *err)
 {
-    sn_where where = {0};
-    sn_where_add(&where, "id > ?", SN_DB_INT(filter->after));
-    sn_where_add(&where, "id < ?", SN_DB_INT(filter->before));
-    sn_where_add(&where, "kind = ?", SN_DB_TEXT(filter->kind));
-    sn_where_add(&where, "level = ?", SN_DB_TEXT(filter->level));
-    sn_where_add(&where, "lakehouse = ?", SN_DB_TEXT(filter->lakehouse));
-    sn_where_add(&where, "table_name = ?", SN_DB_TEXT(filter->table));
+    sn_rows rows = {0};
+    if (filter->after)
+        sn_rows_where_int(&rows, "id >", filter->after);
+    if (filter->before)
+        sn_rows_where_int(&rows, "id <", filter->before);
+    sn_rows_where(&rows, "kind =", filter->kind);
+    sn_rows_where(&rows, "level =", filter->level);
+    sn_rows_where(&rows, "lakehouse =", filter->lakehouse);
+    sn_rows_where(&rows, "table_name =", filter->table);
     char *sql = sn_strf(
         "SELECT id, at_ms, kind, level, lakehouse, table_name, task_id, message"
         " FROM %s%s ORDER BY id %s LIMIT %" PRId64,
         filter->unsent ? "(SELECT * FROM sinter_events WHERE unsent = 1) e" : "sinter_events",
-        sn_text_str(&where.sql), filter->oldest_first ? "ASC" : "DESC", filter->limit);
+        sn_text_str(&rows.where), filter->oldest_first ? "ASC" : "DESC", filter->limit);
     sn_status status =
-        sn_records_query(state, (sn_db_statement){sql, where.values, where.count},
+        sn_records_query(state, sn_rows_statement(&rows, sql),
                          "#id @at kind level lakehouse table task message", out, err);
     free(sql);
-    sn_text_clear(&where.sql);
+    sn_rows_clear(&rows);
     return sn_context(err, status, "reading events");
 }

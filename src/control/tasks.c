@@ -4,6 +4,7 @@
 #include "catalog/table_id.h"
 #include "state/proposals.h"
 #include "state/records.h"
+#include "state/rows.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -161,26 +162,23 @@ done:
 sn_status sn_tasks_list(sn_state *state, const sn_tasks_filter *filter, json_t *out, int64_t *total,
                         sn_error *err)
 {
-    sn_where where = {0};
+    sn_rows rows = {0};
     bool is_active = sn_str_equal(filter->status, "active");
-    sn_where_add(&where, "lakehouse = ?", SN_DB_TEXT(filter->lakehouse));
-    sn_where_add(&where, "table_name = ?", SN_DB_TEXT(filter->table));
-    sn_where_add(&where, "command = ?", SN_DB_TEXT(filter->command));
-    sn_where_add(&where, is_active ? "status IN ('queued', ?)" : "status = ?",
-                 SN_DB_TEXT(is_active ? "running" : filter->status));
-    sn_where_add(&where, "id IN (SELECT task_id FROM sinter_task_runs WHERE run_id = ?)",
-                 SN_DB_TEXT(filter->run));
-
-    char *count = sn_strf("SELECT count(*) FROM sinter_tasks%s", sn_text_str(&where.sql));
-    sn_text_printf(&where.sql, " ORDER BY created_ms %s, id LIMIT %" PRId64 " OFFSET %" PRId64,
+    sn_rows_where(&rows, "lakehouse =", filter->lakehouse);
+    sn_rows_where(&rows, "table_name =", filter->table);
+    sn_rows_where(&rows, "command =", filter->command);
+    sn_rows_where(&rows, is_active ? "status IN ('queued', ?)" : "status =",
+                  is_active ? "running" : filter->status);
+    sn_rows_where(&rows, "id IN (SELECT task_id FROM sinter_task_runs WHERE run_id = ?)",
+                  filter->run);
+    char *count = sn_strf("SELECT count(*) FROM sinter_tasks%s", sn_text_str(&rows.where));
+    sn_text_printf(&rows.where, " ORDER BY created_ms %s, id LIMIT %" PRId64 " OFFSET %" PRId64,
                    filter->oldest_first ? "ASC" : "DESC", filter->limit, filter->offset);
-    sn_status status =
-        query(state, (sn_db_statement){where.sql.data, where.values, where.count}, out, err);
+    sn_status status = query(state, sn_rows_statement(&rows, rows.where.data), out, err);
     if (status == SN_OK && total)
-        status = sn_records_number(state, (sn_db_statement){count, where.values, where.count},
-                                   total, err);
+        status = sn_records_number(state, sn_rows_statement(&rows, count), total, err);
     free(count);
-    sn_text_clear(&where.sql);
+    sn_rows_clear(&rows);
     return status;
 }
 

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "net/settings.h"
+#include "state/records.h"
+#include "state/rows.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -85,51 +87,19 @@ void sn_audit_command(const sn_env *env, sn_state *state, const char *action, co
     json_decref(details);
 }
 
-typedef struct query {
-    sn_text sql;
-    sn_text pattern;
-    sn_db_value values[6];
-    size_t count;
-} query;
-
-static void require(query *self, const char *condition, sn_db_value value)
+static sn_rows rows_of(const sn_audit_filter *filter)
 {
-    if (!value.is_number && !value.text)
-        return;
-    self->values[self->count++] = value;
-    sn_text_printf(&self->sql, " %s %s$%zu", self->count == 1 ? "WHERE" : "AND", condition,
-                   self->count);
-}
-
-static void select_rows(query *self, const char *columns, const sn_audit_filter *filter)
-{
-    sn_text_printf(&self->sql, "SELECT %s FROM sinter_audit", columns);
-    require(self, "actor = ", SN_DB_TEXT(filter->actor));
-    require(self, "action = ", SN_DB_TEXT(filter->action));
-    require(self, "outcome = ", SN_DB_TEXT(filter->outcome));
+    sn_rows rows = {0};
+    sn_rows_where(&rows, "actor =", filter->actor);
+    sn_rows_where(&rows, "action =", filter->action);
+    sn_rows_where(&rows, "outcome =", filter->outcome);
     if (filter->since_ms)
-        require(self, "at_ms >= ", SN_DB_INT(filter->since_ms));
+        sn_rows_where_int(&rows, "at_ms >=", filter->since_ms);
     if (filter->until_ms)
-        require(self, "at_ms < ", SN_DB_INT(filter->until_ms));
-    if (!filter->text)
-        return;
-    sn_text_putc(&self->pattern, '%');
-    for (const char *at = filter->text; *at; at++)
-        sn_text_printf(&self->pattern, "%s%c", strchr("%_!", *at) ? "!" : "", *at);
-    sn_text_putc(&self->pattern, '%');
-    require(self, "lower(actor || ' ' || action || ' ' || target || ' ' || details) LIKE lower(",
-            SN_DB_TEXT(sn_text_str(&self->pattern)));
-    sn_text_puts(&self->sql, ") ESCAPE '!'");
-}
-
-static sn_status run_query(sn_state *state, query *self, sn_db_row_fn visit, void *context,
-                           sn_error *err)
-{
-    sn_db_statement statement = {sn_text_str(&self->sql), self->values, self->count};
-    sn_status status = sn_db_query(state->db, statement, visit, context, err);
-    sn_text_clear(&self->sql);
-    sn_text_clear(&self->pattern);
-    return sn_context(err, status, "reading the audit trail");
+        sn_rows_where_int(&rows, "at_ms <", filter->until_ms);
+    sn_rows_where_contains(&rows, "actor || ' ' || action || ' ' || target || ' ' || details",
+                           filter->text);
+    return rows;
 }
 
 typedef struct listing {
@@ -160,29 +130,29 @@ static sn_status take_entry(void *context, const char *const *columns, size_t co
 sn_status sn_audit_list(sn_state *state, const sn_audit_filter *filter, sn_audit_visitor visit,
                         void *context, sn_error *err)
 {
-    query self = {0};
+    sn_rows rows = rows_of(filter);
     const char *direction = filter->oldest_first ? "ASC" : "DESC";
-    select_rows(&self,
-                "id, at_ms, actor, role, via, address, action, target, details, outcome, error",
-                filter);
-    sn_text_printf(&self.sql, " ORDER BY at_ms %s, id %s LIMIT %" PRId64 " OFFSET %" PRId64,
-                   direction, direction, filter->limit ? filter->limit : INT64_MAX, filter->offset);
-    return run_query(state, &self, take_entry, &(listing){visit, context}, err);
-}
-
-static sn_status take_count(void *context, const char *const *columns, size_t column_count,
-                            sn_error *err)
-{
-    (void)column_count;
-    return sn_parse_int(columns[0], context, err);
+    char *sql = sn_strf("SELECT id, at_ms, actor, role, via, address, action, target, details,"
+                        " outcome, error FROM sinter_audit%s"
+                        " ORDER BY at_ms %s, id %s LIMIT %" PRId64 " OFFSET %" PRId64,
+                        sn_text_str(&rows.where), direction, direction,
+                        filter->limit ? filter->limit : INT64_MAX, filter->offset);
+    sn_status status = sn_db_query(state->db, sn_rows_statement(&rows, sql), take_entry,
+                                   &(listing){visit, context}, err);
+    free(sql);
+    sn_rows_clear(&rows);
+    return sn_context(err, status, "reading the audit trail");
 }
 
 sn_status sn_audit_count(sn_state *state, const sn_audit_filter *filter, int64_t *out,
                          sn_error *err)
 {
-    query self = {0};
-    select_rows(&self, "count(*)", filter);
-    return run_query(state, &self, take_count, out, err);
+    sn_rows rows = rows_of(filter);
+    char *sql = sn_strf("SELECT count(*) FROM sinter_audit%s", sn_text_str(&rows.where));
+    sn_status status = sn_records_number(state, sn_rows_statement(&rows, sql), out, err);
+    free(sql);
+    sn_rows_clear(&rows);
+    return sn_context(err, status, "reading the audit trail");
 }
 
 sn_status sn_audit_prune(sn_state *state, int64_t before_ms, sn_error *err)

@@ -1,6 +1,6 @@
 #include "state/pins.h"
 
-#include "base/units.h"
+#include "state/records.h"
 
 sn_status sn_pins_put(sn_state *state, const char *table_key, const char *name, int64_t snapshot_id,
                       const char *reason, int64_t now_ms, sn_error *err)
@@ -28,29 +28,13 @@ sn_status sn_pins_remove(sn_state *state, const char *table_key, const char *nam
     return sn_context(err, status, "removing a pin");
 }
 
-static sn_status take_pin(void *context, const char *const *columns, size_t column_count,
-                          sn_error *err)
-{
-    (void)column_count;
-    int64_t snapshot_id, created_ms;
-    SN_TRY(sn_parse_int(columns[1], &snapshot_id, err));
-    SN_TRY(sn_parse_int(columns[3], &created_ms, err));
-    json_t *pin = json_object();
-    sn_json_set_text(pin, "name", columns[0]);
-    sn_json_set_int(pin, "snapshot_id", snapshot_id);
-    sn_json_set_text(pin, "reason", columns[2]);
-    sn_json_set_text(pin, "created_at", sn_format_time(created_ms).text);
-    json_array_append_new(context, pin);
-    return SN_OK;
-}
-
 sn_status sn_pins_list(sn_state *state, const char *table_key, json_t *out, sn_error *err)
 {
     sn_status status =
-        sn_db_query(state->db,
-                    SN_SQL("SELECT name, snapshot_id, reason, created_ms FROM sinter_pins"
-                           " WHERE table_key = $1 ORDER BY name",
-                           SN_DB_TEXT(table_key)),
-                    take_pin, out, err);
+        sn_records_query(state,
+                         SN_SQL("SELECT name, snapshot_id, reason, created_ms FROM sinter_pins"
+                                " WHERE table_key = $1 ORDER BY name",
+                                SN_DB_TEXT(table_key)),
+                         "name #snapshot_id reason @created_at", out, err);
     return sn_context(err, status, "reading pins");
 }

@@ -1,6 +1,6 @@
 #include "state/proposals.h"
 
-#include "base/text.h"
+#include "state/rows.h"
 
 static sn_status supersede(sn_state *state, const char *source, const char *table,
                            const char *kept_id, sn_error *err)
@@ -94,32 +94,24 @@ static sn_status take_proposal(void *context, const char *const *columns, size_t
 sn_status sn_proposals_list(sn_state *state, const sn_proposals_filter *filter, int64_t now_ms,
                             json_t *out, sn_error *err)
 {
-    const struct {
-        const char *column, *value;
-    } tests[] = {
-        {"source", filter->source}, {"table_name", filter->table}, {"status", filter->status}};
-    sn_db_value values[2 + SN_COUNT_OF(tests)] = {SN_DB_INT(now_ms - SN_PROPOSAL_LIFE_MS)};
-    size_t count = 1;
-    sn_text sql = {0};
-    sn_text_puts(&sql, "SELECT id, source, table_name, status, shown_ms, decided_ms, decided_by,"
-                       " plan FROM sinter_proposals WHERE shown_ms >= $1");
-    if (filter->id) {
-        values[count++] = SN_DB_TEXT(filter->id);
-        sn_text_puts(&sql, " AND (id = $2 OR id IN"
-                           " (SELECT proposal_id FROM sinter_proposal_sets WHERE id = $2))");
-    }
-    for (size_t i = 0; i < SN_COUNT_OF(tests); i++) {
-        if (!tests[i].value)
-            continue;
-        values[count++] = SN_DB_TEXT(tests[i].value);
-        sn_text_printf(&sql, " AND %s = $%zu", tests[i].column, count);
-    }
-    if (filter->current)
-        sn_text_puts(&sql, " AND status IN ('pending', 'approved', 'rejected')");
-    sn_text_puts(&sql, " ORDER BY shown_ms, table_name");
-    sn_status status = sn_db_query(state->db, (sn_db_statement){sn_text_str(&sql), values, count},
-                                   take_proposal, out, err);
-    sn_text_clear(&sql);
+    sn_rows rows = {0};
+    sn_rows_where_int(&rows, "shown_ms >=", now_ms - SN_PROPOSAL_LIFE_MS);
+    /* As the second test, its value is $2. */
+    sn_rows_where(&rows,
+                  "(id = ? OR id IN (SELECT proposal_id FROM sinter_proposal_sets WHERE id = $2))",
+                  filter->id);
+    sn_rows_where(&rows, "source =", filter->source);
+    sn_rows_where(&rows, "table_name =", filter->table);
+    sn_rows_where(&rows, "status =", filter->status);
+    char *sql =
+        sn_strf("SELECT id, source, table_name, status, shown_ms, decided_ms, decided_by,"
+                " plan FROM sinter_proposals%s%s ORDER BY shown_ms, table_name",
+                sn_text_str(&rows.where),
+                filter->current ? " AND status IN ('pending', 'approved', 'rejected')" : "");
+    sn_status status =
+        sn_db_query(state->db, sn_rows_statement(&rows, sql), take_proposal, out, err);
+    free(sql);
+    sn_rows_clear(&rows);
     return sn_context(err, status, "reading plans");
 }
 

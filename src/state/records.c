@@ -68,14 +68,3 @@ sn_status sn_records_number(sn_state *state, sn_db_statement query, int64_t *out
     json_decref(row);
     return SN_OK;
 }
-
-void sn_where_add(sn_where *where, const char *test, sn_db_value value)
-{
-    if (!value.text && !value.number)
-        return;
-    const char *mark = strchr(test, '?');
-    SN_ASSERT(mark && where->count < SN_WHERE_MOST_TESTS);
-    where->values[where->count++] = value;
-    sn_text_printf(&where->sql, " %s %.*s$%zu%s", where->sql.size ? "AND" : "WHERE",
-                   (int)(mark - test), test, where->count, mark + 1);
-}

@@ -22,16 +22,4 @@ SN_MUST_USE sn_status sn_records_first(sn_state *state, sn_db_statement query, c
 SN_MUST_USE sn_status sn_records_number(sn_state *state, sn_db_statement query, int64_t *out,
                                         sn_error *err);
 
-#define SN_WHERE_MOST_TESTS 12
-
-/* A WHERE clause. Zero-initialise it, and clear `sql` afterwards. */
-typedef struct sn_where {
-    sn_text sql;
-    sn_db_value values[SN_WHERE_MOST_TESTS];
-    size_t count;
-} sn_where;
-
-/* Adds `test`, in which `?` stands for the value, unless the value is NULL or 0. */
-void sn_where_add(sn_where *where, const char *test, sn_db_value value);
-
 #endif

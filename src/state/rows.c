@@ -19,8 +19,10 @@ static void bind(sn_rows *rows, sn_db_value value)
 static void add_test(sn_rows *rows, const char *test, sn_db_value value)
 {
     begin_test(rows);
-    sn_text_puts(&rows->where, test);
+    size_t length = strcspn(test, "?");
+    sn_text_append(&rows->where, test, length);
     bind(rows, value);
+    sn_text_puts(&rows->where, test + length + (test[length] == '?'));
 }
 
 void sn_rows_where(sn_rows *rows, const char *test, const char *text)
@@ -58,9 +60,8 @@ void sn_rows_where_contains(sn_rows *rows, const char *column, const char *text)
         sn_text_putc(&pattern, *text);
     }
     sn_text_putc(&pattern, '%');
-    add_test(rows, sn_arena_strf(&rows->arena, "lower(%s) LIKE lower(", column),
+    add_test(rows, sn_arena_strf(&rows->arena, "lower(%s) LIKE lower(?) ESCAPE '!'", column),
              SN_DB_TEXT(sn_arena_strdup(&rows->arena, pattern.data)));
-    sn_text_puts(&rows->where, ") ESCAPE '!'");
     sn_text_clear(&pattern);
 }
 
@@ -73,10 +74,15 @@ void sn_rows_where_starts(sn_rows *rows, const char *column, const char *prefix)
                   prefix);
 }
 
+sn_db_statement sn_rows_statement(const sn_rows *rows, const char *sql)
+{
+    return (sn_db_statement){sql, rows->values.items, rows->values.count};
+}
+
 static sn_status run(sn_state *state, const sn_rows *rows, const char *sql, sn_db_row_fn visit,
                      void *context, sn_error *err)
 {
-    sn_db_statement statement = {sql, rows->values.items, rows->values.count};
+    sn_db_statement statement = sn_rows_statement(rows, sql);
     return sn_context(err, sn_db_query(state->db, statement, visit, context, err),
                       "reading the state store");
 }

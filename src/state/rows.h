@@ -35,7 +35,10 @@ typedef struct sn_rows {
     sn_arena arena;
 } sn_rows;
 
-/* `test` is SQL up to a value, such as "grade =". A NULL `text` adds no test. Both are borrowed. */
+/*
+ * `test` is SQL up to a value, such as "grade =", or with `?` in its place. A NULL `text` adds no
+ * test. It is borrowed.
+ */
 void sn_rows_where(sn_rows *rows, const char *test, const char *text);
 void sn_rows_where_int(sn_rows *rows, const char *test, int64_t number);
 
@@ -43,6 +46,9 @@ void sn_rows_where_int(sn_rows *rows, const char *test, int64_t number);
 void sn_rows_where_in(sn_rows *rows, const char *column, const json_t *texts);
 void sn_rows_where_contains(sn_rows *rows, const char *column, const char *text);
 void sn_rows_where_starts(sn_rows *rows, const char *column, const char *prefix);
+
+/* For a query of the caller's own, whose `sql` has `rows->where` in it. It borrows from both. */
+sn_db_statement sn_rows_statement(const sn_rows *rows, const char *sql);
 
 /* Counts no further than `most`. */
 SN_MUST_USE sn_status sn_rows_count(sn_state *state, const sn_rows *rows, int64_t most,
