@@ -9,8 +9,8 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/help.h"
-#include "cli/loop.h"
 #include "cli/session.h"
+#include "cli/task_main.h"
 #include "control/task_process.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/rewrite_flags.h"
+#include "cli/rewrite_print.h"
 
 static const sn_flag convert_flags[] = {SN_OUTPUT_FLAGS, SN_SCOPE_FLAGS, {0}};
 

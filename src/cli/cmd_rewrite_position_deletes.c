@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/rewrite_flags.h"
+#include "cli/rewrite_print.h"
 
 static const sn_flag merge_flags[] = {
     {"convert-equality", SN_FLAG_SWITCH, NULL, "also turn equality deletes into position deletes",

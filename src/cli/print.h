@@ -3,7 +3,7 @@
 #define SN_CLI_PRINT_H
 
 #include "base/alloc.h"
-#include "ops/receipt.h"
+#include "base/json.h"
 
 #include <stdio.h>
 
@@ -12,9 +12,6 @@ void sn_print_line(FILE *out, const char *fmt, ...) SN_PRINTF(2, 3);
 
 /* One line of a receipt: an indented label, then the text in a column of its own. */
 void sn_print_field(const char *label, const char *fmt, ...) SN_PRINTF(2, 3);
-
-/* `print_own` may be NULL. */
-void sn_print_receipt(const sn_receipt *receipt, void (*print_own)(const sn_receipt *));
 
 /* Aligned columns. Initialise as `{.column_count = n}` and add cells row by row, heading first. */
 typedef struct sn_grid {

@@ -1,9 +1,8 @@
-/* cli/rewrite_flags.h: the flags and receipt lines that commands which rewrite files share. */
+/* cli/rewrite_flags.h: the flags that commands which rewrite files share. */
 #ifndef SN_CLI_REWRITE_FLAGS_H
 #define SN_CLI_REWRITE_FLAGS_H
 
 #include "cli/args.h"
-#include "ops/receipt.h"
 
 /* clang-format off */
 #define SN_COMMIT_TIMEOUT_FLAG                                                                    \
@@ -22,8 +21,5 @@
     {"verify", SN_FLAG_CHOICE, "default|full",                                                    \
      "full: also compare a checksum of every row before committing", 0}
 /* clang-format on */
-
-/* Groups, rewritten files, delete files and commits, as far as the receipt has them. */
-void sn_print_rewrite(const sn_receipt *receipt);
 
 #endif

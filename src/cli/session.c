@@ -2,6 +2,7 @@
 
 #include "catalog/select.h"
 #include "cli/console.h"
+#include "cli/receipt_print.h"
 #include "cli/source.h"
 #include "cli/step_flags.h"
 #include "control/by_name.h"

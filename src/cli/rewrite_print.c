@@ -1,4 +1,4 @@
-#include "cli/rewrite_flags.h"
+#include "cli/rewrite_print.h"
 
 #include "base/text.h"
 #include "base/units.h"
