@@ -285,7 +285,7 @@ def test_a_client_that_trickles_is_cut_off(serve, cleanup):
     def is_cut_off(connection):
         try:
             connection.sendall(b"a")
-            return select.select([connection], [], [], 0)[0] and not connection.recv(4096)
+            return bool(select.select([connection], [], [], 0)[0]) and not connection.recv(4096)
         except ConnectionError:
             return True
 
