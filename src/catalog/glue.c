@@ -30,8 +30,7 @@ static sn_status explain(const glue_catalog *self, const sn_http_reply *reply, s
         {"VersionMismatch", SN_CONFLICT, ""},
         {"OperationTimeout", SN_COMMIT_UNKNOWN, ""},
         {"InternalService", SN_COMMIT_UNKNOWN, ""},
-        {"FederationSource", SN_COMMIT_UNKNOWN,
-         ""}, /* The call was passed on to another catalog. */
+        {"FederationSource", SN_COMMIT_UNKNOWN, ""}, /* Passed on to another catalog. */
         {"AccessDenied", SN_DENIED, "; check the IAM policy and Lake Formation grants"},
         {"UnrecognizedClient", SN_DENIED, "; check the credentials and region"},
         {"Signature", SN_DENIED, "; check the credentials and the clock"},
@@ -39,8 +38,6 @@ static sn_status explain(const glue_catalog *self, const sn_http_reply *reply, s
         {"ResourceNumberLimit", SN_IO, "; delete the table's old versions in Glue"},
     };
     sn_aws_error error = sn_aws_error_of(reply);
-    /* A refused signature is explained by quoting the request, session token and all. */
-    error.detail[strcspn(error.detail, "\n")] = '\0';
     sn_status status = sn_http_fail(err, self->url, reply, error.detail);
     for (size_t i = 0; i < SN_COUNT_OF(meanings); i++)
         if (strstr(error.code, meanings[i].type))
@@ -81,20 +78,15 @@ static sn_status call(const glue_catalog *self, const char *action, json_t *inpu
 {
     if (self->catalog_id)
         sn_json_set_text(input, "CatalogId", self->catalog_id);
-    char *body = json_dumps(input, JSON_COMPACT), *target = sn_strf("AWSGlue.%s", action);
+    char *body = json_dumps(input, JSON_COMPACT);
     json_decref(input);
     sn_aws_call signer = {.aws = self->aws, .service = "glue", .region = sn_aws_region(self->aws)};
-    sn_http_request request = {
-        .method = "POST",
-        .url = sn_strf("%s/", self->url),
-        .body = sn_slice_str(body ? body : ""),
-        .at_most_once = !out,
-        .prepare = sn_aws_prepare,
-        .judge = out ? judge_read : sn_aws_judge,
-        .context = &signer,
-    };
-    sn_http_headers_set(&request.headers, "Content-Type", "application/x-amz-json-1.1");
-    sn_http_headers_set(&request.headers, "X-Amz-Target", target);
+    sn_http_request request = sn_aws_json_request(self->url, "AWSGlue", action);
+    request.body = sn_slice_str(body ? body : "");
+    request.at_most_once = !out;
+    request.prepare = sn_aws_prepare;
+    request.judge = out ? judge_read : sn_aws_judge;
+    request.context = &signer;
 
     sn_http_reply reply = {.body.budget = self->pointer.env->budget};
     sn_status status = sn_http_send(self->http, &request, &reply, err);
@@ -110,7 +102,6 @@ static sn_status call(const glue_catalog *self, const char *action, json_t *inpu
     sn_http_reply_clear(&reply);
     sn_http_request_clear(&request);
     sn_aws_call_clear(&signer);
-    free(target);
     free(body);
     return sn_context(err, status, "Glue %s", action);
 }

@@ -12,7 +12,6 @@
 #define PAGE_QUERIES 50 /* The most that either call takes. */
 #define MOST_PAGES 20000
 #define MOST_REPLY_BYTES ((size_t)32 << 20)
-#define LATEST_SECONDS 1e12
 
 /* For clocks that differ, and a query that is listed a little after it began. */
 #define OVERLAP_MS (5 * SN_MINUTE_MS)
@@ -59,15 +58,12 @@ static sn_status call(const history *self, const char *action, json_t *body, jso
     char *text = json_dumps(body, JSON_COMPACT);
     sn_aws_call signer = {self->aws, "athena", sn_aws_region(self->aws), NULL};
     sn_http_reply reply = {.body.budget = self->poll->feeder.workload.env->budget};
-    sn_http_request request = {.method = "POST",
-                               .url = sn_strf("%s/", self->url),
-                               .body = sn_slice_str(text),
-                               .max_reply_bytes = MOST_REPLY_BYTES,
-                               .prepare = sn_aws_prepare,
-                               .judge = sn_aws_judge,
-                               .context = &signer};
-    sn_http_headers_set(&request.headers, "Content-Type", "application/x-amz-json-1.1");
-    sn_http_headers_setf(&request.headers, "X-Amz-Target", "AmazonAthena.%s", action);
+    sn_http_request request = sn_aws_json_request(self->url, "AmazonAthena", action);
+    request.body = sn_slice_str(text);
+    request.max_reply_bytes = MOST_REPLY_BYTES;
+    request.prepare = sn_aws_prepare;
+    request.judge = sn_aws_judge;
+    request.context = &signer;
     sn_status status = sn_http_send(self->http, &request, &reply, err);
     if (status == SN_OK && !sn_http_succeeded(&reply))
         status = sn_http_fail(err, request.url, &reply, sn_aws_error_of(&reply).detail);
@@ -90,10 +86,9 @@ static json_t *sift(history *self, const json_t *answer)
         json_t *execution = json_array_get(executions, i);
         const json_t *about = json_object_get(execution, "Status");
         const char *state = sn_json_string(about, "State", "");
-        double seconds = json_number_value(json_object_get(about, "SubmissionDateTime"));
-        if (!(seconds > 0 && seconds < LATEST_SECONDS))
+        int64_t at_ms = sn_aws_json_time_ms(json_object_get(about, "SubmissionDateTime"));
+        if (!at_ms)
             continue;
-        int64_t at_ms = (int64_t)(seconds * SN_SECOND_MS);
         if (at_ms < self->since_ms)
             self->caught_up = true;
         else if (strcmp(state, "QUEUED") == 0 || strcmp(state, "RUNNING") == 0)

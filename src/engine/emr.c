@@ -15,14 +15,14 @@
 static sn_status call(const sn_emr *self, const char *action, json_t *input, json_t **out,
                       sn_error *err)
 {
-    sn_http_request request = {
-        .method = "POST",
-        .url = sn_strf("%s/", self->url),
-        .at_most_once = strcmp(action, "AddJobFlowSteps") == 0,
-    };
-    sn_http_headers_set(&request.headers, "Content-Type", "application/x-amz-json-1.1");
-    sn_http_headers_setf(&request.headers, "X-Amz-Target", "ElasticMapReduce.%s", action);
-    return sn_context(err, sn_emr_call(self, &request, input, out, err), "EMR %s", action);
+    sn_http_request request = sn_aws_json_request(self->url, "ElasticMapReduce", action);
+    request.at_most_once = strcmp(action, "AddJobFlowSteps") == 0;
+    sn_spark_refusal said;
+    sn_status status = sn_emr_call(self, &request, input, out, &said, err);
+    /* This is how EMR says that it has forgotten an old step or cluster. */
+    if (strcmp(action, "DescribeStep") == 0 && (status == SN_IO || status == SN_NOT_FOUND))
+        status = sn_str_equal(said.code, "InvalidRequestException") ? SN_NOT_FOUND : SN_IO;
+    return sn_context(err, status, "EMR %s", action);
 }
 
 static const char *state_of(const json_t *item)
@@ -148,8 +148,7 @@ static sn_status emr_poll(sn_engine *engine, sn_remote_job *job, sn_error *err)
     if (id)
         status = call(self, "DescribeStep",
                       json_pack("{ss ss}", "ClusterId", self->id, "StepId", id), &answer, err);
-    /* EMR forgets old steps and clusters. */
-    if (!id || (status == SN_IO && strstr(err->message, "InvalidRequestException"))) {
+    if (!id || status == SN_NOT_FOUND) {
         sn_emr_job_missing(self, job);
         return SN_OK;
     }

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 
-#define LATEST_SECONDS 1e12
 /* A submission that got no answer may still be on its way. Calling it lost would invite a twin. */
 #define LATE_ARRIVAL_MS SN_MINUTE_MS
 
@@ -78,13 +77,13 @@ void sn_emr_close(sn_engine *engine)
 }
 
 sn_status sn_emr_call(const sn_emr *self, sn_http_request *request, json_t *body, json_t **out,
-                      sn_error *err)
+ sn_spark_refusal *refusal, sn_error *err)
 {
     sn_aws_call signer = {self->aws, self->service, sn_aws_region(self->aws), NULL};
     request->prepare = sn_aws_prepare;
     request->judge = sn_aws_judge;
     request->context = &signer;
-    sn_status status = sn_spark_call(&self->spark, request, body, out, err);
+    sn_status status = sn_spark_call(&self->spark, request, body, out, refusal, err);
     request->context = NULL;
     sn_aws_call_clear(&signer);
     return status;
@@ -101,18 +100,12 @@ static bool names_job(const char *name, const char *token)
            strcmp(name + strlen(SN_SPARK_JOB_PREFIX), token) == 0;
 }
 
-static int64_t time_ms(const json_t *time)
-{
-    double seconds = json_number_value(time);
-    return seconds > 0 && seconds < LATEST_SECONDS ? (int64_t)(seconds * SN_SECOND_MS) : 0;
-}
-
 void sn_emr_listing_add(const sn_emr_listing *listing, const char *name, json_t *id, bool running,
                         const json_t *start_time)
 {
     if (listing->load)
         sn_spark_count(listing->load, running, sn_starts_with(name, SN_SPARK_JOB_PREFIX),
-                       time_ms(start_time));
+                       sn_aws_json_time_ms(start_time));
     else if (names_job(name, listing->job->token))
         json_object_set(listing->job->handle, "id", id);
 }

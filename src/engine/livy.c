@@ -30,7 +30,10 @@ typedef struct livy_engine {
     bool in_flight;     /* A statement may be running in it. */
 } livy_engine;
 
-/* Takes `path` and `body`. SN_NOT_FOUND only if Livy says so, and not a gateway before it. */
+/*
+ * Takes `path` and `body`. SN_NOT_FOUND only if Livy says so, and not a gateway before it.
+ * SN_CONFLICT if it has no room for a session. Its errors have no codes.
+ */
 static sn_status call(const livy_engine *self, const char *method, char *path, json_t *body,
                       json_t **out, sn_error *err)
 {
@@ -41,11 +44,12 @@ static sn_status call(const livy_engine *self, const char *method, char *path, j
     };
     free(path);
     sn_http_headers_set_all(&request.headers, &self->headers);
-    sn_status status = sn_spark_call(&self->spark, &request, body, out, err);
-    if (status == SN_NOT_FOUND && !strstr(err->message, "Session ") &&
-        !strstr(err->message, "Statement "))
+    sn_spark_refusal said;
+    sn_status status = sn_spark_call(&self->spark, &request, body, out, &said, err);
+    if (status == SN_NOT_FOUND && !strstr(said.detail, "Session ") &&
+        !strstr(said.detail, "Statement "))
         return SN_IO;
-    return status;
+    return status == SN_IO && strstr(said.detail, "too many sessions") ? SN_CONFLICT : status;
 }
 
 static bool is_in(const json_t *item, const char *state, const char *other_state)
@@ -177,11 +181,9 @@ static sn_status create_session(livy_engine *self, const char *token, sn_error *
     if (status == SN_OK)
         adopt(self, id, name);
     sn_error ignored;
-    if (status ==
-        SN_COMMIT_UNKNOWN) /* No statement was sent, but a session may hold the cluster. */
+    /* No statement was sent, but a session may hold the cluster. */
+    if (status == SN_COMMIT_UNKNOWN)
         status = adopt_by_name(self, name, &ignored) == SN_OK && self->session_name ? SN_OK : SN_IO;
-    else if (status == SN_IO && strstr(err->message, "too many sessions"))
-        status = SN_CONFLICT;
     json_decref(session);
     free(name);
     return status;

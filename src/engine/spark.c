@@ -1,7 +1,6 @@
 #include "engine/spark.h"
 
 #include "base/units.h"
-#include "net/aws.h"
 #include "net/settings.h"
 #include "net/url.h"
 
@@ -127,26 +126,30 @@ sn_status sn_spark_authorize(const sn_spark *self, const char *server, sn_http_h
 }
 
 /* AWS, Livy and Spark's UI each have their own form of error. */
-static sn_status explain(const char *url, const sn_http_reply *reply, sn_error *err)
+static sn_spark_refusal refusal_in(const sn_http_reply *reply)
 {
-    sn_aws_error error = sn_aws_error_of(reply);
+    sn_spark_refusal out = sn_aws_error_of(reply);
+    if (out.detail[0] || !reply->body.size || reply->body.data[0] == '<')
+        return out;
     json_t *json = sn_http_reply_json(reply);
-    if (!error.detail[0] && reply->body.size && reply->body.data[0] != '<') {
-        char *body = sn_strndup(reply->body.data, SN_MIN(reply->body.size, sizeof error.detail));
-        snprintf(error.detail, sizeof error.detail, "%s", sn_json_string(json, "msg", body));
-        free(body);
-    }
+    char *body = sn_strndup(reply->body.data, SN_MIN(reply->body.size, sizeof out.detail));
+    const char *words = sn_json_string(json, "msg", body);
+    snprintf(out.detail, sizeof out.detail, "%.*s", (int)strcspn(words, "\n"), words);
+    free(body);
     json_decref(json);
-    /* AWS explains a refused signature by quoting the request, session token and all. */
-    error.detail[strcspn(error.detail, "\n")] = '\0';
-    sn_status status = sn_http_fail(err, url, reply, error.detail[0] ? error.detail : NULL);
-    if (strstr(error.code, "AccessDenied"))
+    return out;
+}
+
+static sn_status explain(const char *url, const sn_http_reply *reply, const sn_spark_refusal *refusal, sn_error *err)
+{
+    sn_status status = sn_http_fail(err, url, reply, refusal->detail[0] ? refusal->detail : NULL);
+    if (strstr(refusal->code, "AccessDenied"))
         return SN_DENIED;
     return reply->status == 404 ? SN_NOT_FOUND : status;
 }
 
 sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *body, json_t **out,
-                        sn_error *err)
+ sn_spark_refusal *refusal, sn_error *err)
 {
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
     request->body = sn_slice_str(text ? text : "");
@@ -157,9 +160,14 @@ sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *
     sn_http_reply reply = {.body.budget = self->env->budget};
     sn_status status = sn_http_send(self->http, request, &reply, err);
     bool taken = status == SN_OK && sn_http_succeeded(&reply);
-    if (status == SN_OK && !taken)
-        status = explain(request->url, &reply, err);
-    else if (taken && out)
+    sn_spark_refusal said = {0};
+    if (status == SN_OK && !taken) {
+        said = refusal_in(&reply);
+        status = explain(request->url, &reply, &said, err);
+    }
+    if (refusal)
+        *refusal = said;
+    if (taken && out)
         status = sn_context(err, sn_json_parse(sn_buffer_slice(&reply.body), out, err),
                             "the answer from %s", sn_redact_url(request->url).text);
     if (status != SN_OK && request->at_most_once && (taken || reply.in_doubt))

@@ -9,7 +9,7 @@
 static sn_status get_list(const sn_spark *self, char *url, json_t **out, sn_error *err)
 {
     sn_http_request request = {.method = "GET", .url = url};
-    SN_TRY(sn_spark_call(self, &request, NULL, out, err));
+    SN_TRY(sn_spark_call(self, &request, NULL, out, NULL, err));
     return json_is_array(*out) ? SN_OK : sn_fail(err, SN_CORRUPT, "the answer is not a list");
 }
 

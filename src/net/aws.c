@@ -272,6 +272,8 @@ sn_aws_error sn_aws_error_of(const sn_http_reply *reply)
     snprintf(out.code, sizeof out.code, "%.*s", (int)(end - start), code + start);
     snprintf(out.detail, sizeof out.detail, "%s%s%s", out.code, *out.code && *message ? ": " : "",
              message);
+    /* A refused signature is explained by quoting the request, session token and all. */
+    out.detail[strcspn(out.detail, "\n")] = '\0';
     json_decref(json);
     sn_arena_clear(&arena);
     return out;
@@ -310,4 +312,19 @@ void sn_aws_call_clear(sn_aws_call *call)
 {
     json_decref(call->credentials);
     call->credentials = NULL;
+}
+
+sn_http_request sn_aws_json_request(const char *endpoint, const char *api, const char *action)
+{
+    sn_http_request request = {.method = "POST", .url = sn_strf("%s/", endpoint)};
+    sn_http_headers_set(&request.headers, "Content-Type", "application/x-amz-json-1.1");
+    sn_http_headers_setf(&request.headers, "X-Amz-Target", "%s.%s", api, action);
+    return request;
+}
+
+int64_t sn_aws_json_time_ms(const json_t *time)
+{
+    const double latest_seconds = 1e12;
+    double seconds = json_number_value(time);
+    return seconds > 0 && seconds < latest_seconds ? (int64_t)(seconds * SN_SECOND_MS) : 0;
 }

@@ -54,7 +54,7 @@ bool sn_aws_is_region(const char *name);
 /* Empty strings if the reply is no error in AWS's XML or JSON form. */
 typedef struct sn_aws_error {
     char code[64];
-    char detail[512]; /* The code and the message, for sn_http_fail. */
+    char detail[512]; /* The code and the first line of the message, for sn_http_fail. */
 } sn_aws_error;
 
 sn_aws_error sn_aws_error_of(const sn_http_reply *reply);
@@ -76,5 +76,11 @@ SN_MUST_USE sn_status sn_aws_prepare(void *context, sn_http_request *attempt, sn
 sn_http_verdict sn_aws_judge(void *context, const sn_http_reply *reply);
 
 void sn_aws_call_clear(sn_aws_call *call);
+
+/* Starts a request in the JSON protocol, for an `api` such as "AWSGlue". The caller signs it. */
+sn_http_request sn_aws_json_request(const char *endpoint, const char *api, const char *action);
+
+/* Milliseconds since 1970 from that protocol's seconds; 0 if `time` is NULL or no such time. */
+int64_t sn_aws_json_time_ms(const json_t *time);
 
 #endif
