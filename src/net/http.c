@@ -7,6 +7,7 @@
 #include "net/http.h"
 
 #include "base/units.h"
+#include "net/timestamp.h"
 #include "net/transport.h"
 #include "net/url.h"
 
@@ -155,16 +156,18 @@ static sn_http_verdict judge_fault(const sn_http *self, sn_fault fault, history 
     return never_reached && past->failures + 1 >= FEW_ATTEMPTS ? SN_HTTP_FINAL : SN_HTTP_RETRY;
 }
 
-static int64_t pause_ms(const sn_http_reply *reply, int failures)
+/* Retry-After is in seconds, or is a date on the server's clock. */
+static int64_t asked_wait_ms(const sn_http *self, const sn_http_reply *reply)
 {
-    int64_t wait_ms = sn_backoff_ms(failures - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     const char *asked = sn_http_headers_get(&reply->headers, "Retry-After");
     int64_t seconds;
     sn_error ignored;
-    if (asked && sn_parse_int(asked, &seconds, &ignored) == SN_OK && seconds > 0)
-        wait_ms =
-            SN_MAX(wait_ms, SN_MIN(seconds, LONGEST_BACKOFF_MS / SN_SECOND_MS) * SN_SECOND_MS);
-    return wait_ms;
+    if (asked && sn_parse_int(asked, &seconds, &ignored) == SN_OK)
+        return SN_MIN(SN_MAX(seconds, 0), LONGEST_BACKOFF_MS / SN_SECOND_MS) * SN_SECOND_MS;
+    int64_t until_ms = sn_timestamp_parse(asked);
+    int64_t now_ms = sn_timestamp_parse(sn_http_headers_get(&reply->headers, "Date"));
+    now_ms = now_ms ? now_ms : sn_clock_now_ms(self->env->clock);
+    return SN_MIN(until_ms - now_ms, LONGEST_BACKOFF_MS);
 }
 
 sn_status sn_http_send(sn_http *http, const sn_http_request *request, sn_http_reply *reply,
@@ -190,7 +193,9 @@ sn_status sn_http_send(sn_http *http, const sn_http_request *request, sn_http_re
         if (++past.failures >= http->max_attempts)
             return status;
 
-        int64_t wait_ms = pause_ms(reply, past.failures);
+        int64_t backoff_ms = sn_backoff_ms(past.failures - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
+        int64_t asked_ms = asked_wait_ms(http, reply);
+        int64_t wait_ms = SN_MAX(backoff_ms, asked_ms);
         if (status == SN_OK)
             sn_error_set(err, "%s answered %d", sn_redact_url(request->url).text, reply->status);
         sn_log(http->env, SN_LOG_DEBUG, "%s; trying again in %s", err->message,

@@ -60,8 +60,11 @@ def test_hands_other_replies_back_at_once(shell, scripted, status):
     assert shell.http(server.url)["status"] == status
 
 
-def test_waits_as_long_as_the_server_asks(shell, scripted):
-    server = scripted(Reply(429, headers={"Retry-After": "1"}), Reply())
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_waits_as_long_as_the_server_asks(shell, scripted, form):
+    dates = {"Date": "Wed, 31 Jan 2024 12:00:00 GMT", "Retry-After": "Wed, 31 Jan 2024 12:00:01 GMT"}
+    asked = dates if form == "date" else {"Retry-After": "1"}
+    server = scripted(Reply(429, headers=asked), Reply())
     started = time.monotonic()
     assert shell.http(server.url)["status"] == 200
     assert time.monotonic() - started >= 0.99
