@@ -27,7 +27,7 @@ typedef struct sn_table {
     json_t *grant;
 } sn_table;
 
-/* What a catalog forbids. Each is NULL, or the reason as a sentence for a receipt. */
+/* How a catalog differs from others. Each text is NULL, or the reason as a receipt gives it. */
 typedef struct sn_catalog_traits {
     /* Files that a commit ever referenced must not be deleted, nor orphans sought. */
     const char *no_file_deletion;
@@ -35,6 +35,11 @@ typedef struct sn_catalog_traits {
     const char *no_helper_refs;
     /* The service compacts tables itself unless told not to, and so competes with us. */
     const char *self_maintaining;
+    /*
+     * It keeps names in lower case and finds them in any. Policies, leases and records go by the
+     * name, so we lower it first: a table must have only one.
+     */
+    bool lower_case_names;
 } sn_catalog_traits;
 
 /* Every entry is required. The functions below give the contracts. */

@@ -278,6 +278,7 @@ sn_status sn_glue_catalog_open(const sn_env *env, const char *name, const json_t
     self->pointer.base = (sn_catalog){
         &glue_ops, "glue", self->name, self->endpoint, sn_catalog_traits_for(properties),
         self->arn};
+    self->pointer.base.traits.lower_case_names = true;
     self->pointer.env = env;
     self->pointer.locate = glue_locate;
     self->pointer.swap = glue_swap;

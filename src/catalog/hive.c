@@ -359,6 +359,7 @@ sn_status sn_hive_catalog_open(const sn_env *env, const char *name, const json_t
         .type = "hive",
         .name = self->name,
         .endpoint = sn_hive_endpoint(self->client),
+        .traits.lower_case_names = true,
     };
     self->pointer.env = env;
     self->pointer.locate = hive_locate;

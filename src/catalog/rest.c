@@ -235,6 +235,9 @@ sn_status sn_rest_catalog_open(const sn_env *env, const char *name, const json_t
                               self->client->api_url,
                               sn_catalog_traits_for(merged),
                               is_table_bucket ? warehouse : NULL};
+    bool is_glue = sn_str_equal(sn_setting(merged, "rest.signing-name"), "glue");
+    SN_CHECK(sn_property_bool(merged, "rest.lower-case-names", is_glue,
+                              &self->base.traits.lower_case_names, err));
     *out = &self->base;
     return SN_OK;
 done:

@@ -91,25 +91,16 @@ static sn_status select_pattern(sn_catalog *catalog, const sn_table_pattern *pat
     return status;
 }
 
-/*
- * Hive and Glue keep names in lower case and find them in any. Policies, leases and records go by
- * the name, so a table must have only one.
- */
-static bool folds_names(const sn_catalog *catalog)
-{
-    return sn_str_equal(catalog->type, "hive") || sn_str_equal(catalog->type, "glue");
-}
-
 static sn_status parse_pattern(const sn_catalog *catalog, const char *text, sn_table_pattern *out,
                                sn_error *err)
 {
-    return folds_names(catalog) ? sn_table_pattern_parse_lower(text, out, err)
-                                : sn_table_pattern_parse(text, out, err);
+    return catalog->traits.lower_case_names ? sn_table_pattern_parse_lower(text, out, err)
+                                            : sn_table_pattern_parse(text, out, err);
 }
 
 void sn_catalog_fold_name(const sn_catalog *catalog, sn_table_id *id)
 {
-    if (!folds_names(catalog))
+    if (!catalog->traits.lower_case_names)
         return;
     sn_table_id lower = sn_table_id_lower(&id->parent, id->name);
     sn_table_id_clear(id);

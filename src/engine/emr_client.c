@@ -77,7 +77,7 @@ void sn_emr_close(sn_engine *engine)
 }
 
 sn_status sn_emr_call(const sn_emr *self, sn_http_request *request, json_t *body, json_t **out,
- sn_spark_refusal *refusal, sn_error *err)
+                      sn_spark_refusal *refusal, sn_error *err)
 {
     sn_aws_call signer = {self->aws, self->service, sn_aws_region(self->aws), NULL};
     request->prepare = sn_aws_prepare;

@@ -140,7 +140,8 @@ static sn_spark_refusal refusal_in(const sn_http_reply *reply)
     return out;
 }
 
-static sn_status explain(const char *url, const sn_http_reply *reply, const sn_spark_refusal *refusal, sn_error *err)
+static sn_status explain(const char *url, const sn_http_reply *reply,
+                         const sn_spark_refusal *refusal, sn_error *err)
 {
     sn_status status = sn_http_fail(err, url, reply, refusal->detail[0] ? refusal->detail : NULL);
     if (strstr(refusal->code, "AccessDenied"))
@@ -149,7 +150,7 @@ static sn_status explain(const char *url, const sn_http_reply *reply, const sn_s
 }
 
 sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *body, json_t **out,
- sn_spark_refusal *refusal, sn_error *err)
+                        sn_spark_refusal *refusal, sn_error *err)
 {
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
     request->body = sn_slice_str(text ? text : "");

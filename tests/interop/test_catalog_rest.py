@@ -229,6 +229,16 @@ def test_a_metadata_file_that_the_catalog_does_not_name_is_no_orphan(rest_lake, 
     assert exists(current) and "does not name the table's metadata file" in result.stdout
 
 
+def test_a_name_in_capitals_does_not_evade_a_policy(rest_lake, driver, tmp_path):
+    name = rest_lake.fragmented(file_count=2)
+    configure(rest_lake, defaults={"rest.lower-case-names": "true"})
+    config = tmp_path / "sinter.yaml"
+    config.write_text(f"policies: {{tables: {{{name}: {{exclude: legal}}}}}}")
+    sinter = driver("sinter", *rest_lake.flags, "--config", config)
+    (receipt,) = sinter.json("compact", name.upper())["tables"]
+    assert receipt["skipped"][0]["reason"] == "excluded by policy: legal"
+
+
 def test_token_for_a_table_is_used_until_it_is_refused(rest_lake, open_catalog):
     name = rest_lake.fragmented()
     rest_lake.add_to_loads(lambda: {"config": {"token": "for-table"}})
