@@ -285,6 +285,9 @@ def test_runs_start_from_the_policy_and_proposals_from_a_preview(serve, sinter, 
     user.go("/tables/db.events")
     user.press("Run: expire-snapshots")
     expect(user.field("Older than")).to_have_value("90d")
+    with page.expect_request(lambda request: request.method == "POST") as preview:
+        user.press("Preview")
+    assert preview.value.post_data_json["options"] == {}  # Or it would override the policy.
     user.press("Cancel")
     user.press("Fix: compact")
     user.press("Preview")
@@ -294,7 +297,7 @@ def test_runs_start_from_the_policy_and_proposals_from_a_preview(serve, sinter, 
     expect(page.get_by_role("dialog").get_by_text("Done", exact=True)).to_be_visible()
     assert file_count(events) == 1
     (task,) = server.get("tasks", table="db.events", limit=1)["tasks"]
-    assert task["options"] == {"sort_by": "key"}
+    assert ended(server, task)["result"]["tables"][0]["from_policy"]["sort_by"] == "key"
 
     user.go("/layout")
     user.press("Upload a query log")

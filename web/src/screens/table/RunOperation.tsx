@@ -90,7 +90,7 @@ const OPERATIONS: Record<string, Operation> = {
 
 export const canRun = (operation: string) => operation in OPERATIONS;
 
-/** The server would take these for empty fields too; the form shows them. */
+/** The server takes these for options that are left out; the form only shows them. */
 const startingValues = (command: string, { settings }: TablePolicy) =>
   Object.fromEntries(
     (OPERATIONS[command]?.options ?? []).map(({ name, from }) => [
@@ -98,6 +98,18 @@ const startingValues = (command: string, { settings }: TablePolicy) =>
       settings[from ?? `${command.replaceAll("-", "_")}.${name}`]?.text ?? "",
     ]),
   );
+
+/** An age that is sent overrides the policy's guards, so only what a person changed is sent. */
+function givenOptions(command: string, policy: TablePolicy, values: Record<string, string>) {
+  const start = startingValues(command, policy);
+  const required = (name: string) =>
+    OPERATIONS[command]?.options?.some((option) => option.name === name && option.required);
+  return Object.fromEntries(
+    Object.entries(values).filter(
+      ([name, value]) => value.trim() && (value !== start[name] || required(name)),
+    ),
+  );
+}
 
 interface DialogProps {
   of: TableRef;
@@ -121,7 +133,7 @@ function OperationForm({ of, first, policy, onClose }: DialogProps & { policy: T
   const engines = useApi<{ engines: Engine[] }>("/engines", {}, 0).data?.engines ?? [];
   const remote = engines.filter(({ type }) => type !== "native");
   const { about, danger, options = [] } = OPERATIONS[command] ?? {};
-  const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value.trim()));
+  const given = givenOptions(command, policy, values);
   const choose = (name: string) => {
     setCommand(name);
     setValues(startingValues(name, policy));
