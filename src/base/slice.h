@@ -36,7 +36,7 @@ static inline int sn_slice_compare(sn_slice a, sn_slice b)
 {
     size_t common = SN_MIN(a.size, b.size);
     int order = common ? memcmp(a.data, b.data, common) : 0;
-    return order ? order : (a.size > b.size) - (a.size < b.size);
+    return order ? order : SN_COMPARE(a.size, b.size);
 }
 
 static inline uint32_t sn_load_u32(const void *from)

@@ -26,6 +26,10 @@ typedef struct sn_error {
 #define SN_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define SN_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SN_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define SN_COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* -1, 0 or 1. */
+
+/* A function that is compiled again for each constant size, so that copies become single moves. */
+#define SN_FOR_EACH_SIZE static inline __attribute__((always_inline))
 
 /* Sets the message. Never allocates. The arguments may point into `err`. */
 void sn_error_set(sn_error *err, const char *fmt, ...) SN_PRINTF(2, 3);

@@ -83,7 +83,7 @@ void sn_watch_list_mark_matching(sn_watch_list *list, const char *glob, int64_t 
 static int compare_check_times(const void *a, const void *b)
 {
     int64_t left = (*(sn_watched *const *)a)->check_ms, right = (*(sn_watched *const *)b)->check_ms;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 sn_watch_queue sn_watch_list_to_check(const sn_watch_list *list, int64_t now_ms,
@@ -104,7 +104,7 @@ static int compare_plan_times(const void *a, const void *b)
     const sn_watched *left = *(sn_watched *const *)a, *right = *(sn_watched *const *)b;
     if (left->plan_ms != right->plan_ms)
         return left->plan_ms < right->plan_ms ? -1 : 1;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 sn_watch_queue sn_watch_list_to_plan(const sn_watch_list *list, int64_t now_ms)

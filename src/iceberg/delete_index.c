@@ -113,7 +113,7 @@ static int compare_by_age(const void *a, const void *b)
     const scoped_delete *left = a, *right = b;
     if (left->sequence_number != right->sequence_number)
         return left->sequence_number < right->sequence_number ? -1 : 1;
-    return (left->delete > right->delete) - (left->delete < right->delete);
+    return SN_COMPARE(left->delete, right->delete);
 }
 
 static void build_tree(sn_delete_index *index, scope *self, size_t range_count)

@@ -102,7 +102,7 @@ int sn_live_partition_compare(const sn_live_partition *a, const sn_live_partitio
         if (order)
             return order;
     }
-    return (a->index > b->index) - (a->index < b->index);
+    return SN_COMPARE(a->index, b->index);
 }
 
 static uint32_t hash_file(const char *path, sn_optional content_offset)

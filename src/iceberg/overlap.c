@@ -156,7 +156,7 @@ static int compare_ends(const void *a, const void *b)
 {
     const span_end *left = a, *right = b;
     int order = sn_slice_compare(left->key, right->key);
-    return order ? order : (left->number > right->number) - (left->number < right->number);
+    return order ? order : SN_COMPARE(left->number, right->number);
 }
 
 static int compare_by_run(const void *a, const void *b)

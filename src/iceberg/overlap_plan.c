@@ -46,19 +46,17 @@ typedef struct planner {
     size_t group_count;
 } planner;
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_by_start(const void *a, const void *b)
 {
-    return ORDER((*(piece *const *)a)->span.start, (*(piece *const *)b)->span.start);
+    return SN_COMPARE((*(piece *const *)a)->span.start, (*(piece *const *)b)->span.start);
 }
 
 /* Large runs go first, so that each stays in one layer. */
 static int compare_by_run_size(const void *a, const void *b)
 {
     const piece *left = *(piece *const *)a, *right = *(piece *const *)b;
-    int order = ORDER(right->run_records, left->run_records);
-    return order ? order : ORDER(left->span.first_file, right->span.first_file);
+    int order = SN_COMPARE(right->run_records, left->run_records);
+    return order ? order : SN_COMPARE(left->span.first_file, right->span.first_file);
 }
 
 static uint64_t word_mask(const sn_span *span, size_t word)
@@ -245,9 +243,9 @@ typedef struct lump {
 static int compare_lumps(const void *a, const void *b)
 {
     const lump *left = a, *right = b;
-    int order = ORDER(left->layer, right->layer);
-    order = order ? order : ORDER(left->record_count, right->record_count);
-    return order ? order : ORDER(left->group, right->group);
+    int order = SN_COMPARE(left->layer, right->layer);
+    order = order ? order : SN_COMPARE(left->record_count, right->record_count);
+    return order ? order : SN_COMPARE(left->group, right->group);
 }
 
 /* How many of the smallest lumps to merge. Filling a whole file is always worth it. */

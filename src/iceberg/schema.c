@@ -230,7 +230,7 @@ static int compare_ids(const void *a, const void *b)
 {
     int32_t left = (*(const sn_field *const *)a)->id;
     int32_t right = (*(const sn_field *const *)b)->id;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 static sn_status index_fields(const schema_parser *parser, sn_schema *schema, sn_error *err)

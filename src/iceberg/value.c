@@ -36,19 +36,17 @@ uint64_t sn_real_order_bits(double real)
     return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 int sn_value_compare(const sn_value *a, const sn_value *b)
 {
     if (a->kind != b->kind)
-        return ORDER(a->kind, b->kind);
+        return SN_COMPARE(a->kind, b->kind);
     switch (a->kind) {
     case SN_VALUE_INTEGER:
-        return ORDER(a->integer, b->integer);
+        return SN_COMPARE(a->integer, b->integer);
     case SN_VALUE_REAL:
-        return ORDER(sn_real_order_bits(a->real), sn_real_order_bits(b->real));
+        return SN_COMPARE(sn_real_order_bits(a->real), sn_real_order_bits(b->real));
     case SN_VALUE_DECIMAL:
-        return ORDER(a->decimal, b->decimal);
+        return SN_COMPARE(a->decimal, b->decimal);
     case SN_VALUE_BYTES:
         return sn_slice_compare(a->bytes, b->bytes);
     default:

@@ -109,7 +109,7 @@ static int compare_with_setting(const void *id, const void *setting)
 {
     int32_t left = *(const int32_t *)id;
     int32_t right = ((const column_setting *)setting)->field_id;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 static sn_column_properties *find_column(const sn_column_settings *settings, int32_t field_id)

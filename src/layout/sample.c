@@ -162,7 +162,7 @@ static sn_status choose_donors(sampler *self, int64_t read_bytes, sn_error *err)
 static int compare_picks(const void *a, const void *b)
 {
     int64_t left = ((const pick *)a)->position, right = ((const pick *)b)->position;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 /* One row at random from each of equal stretches, so that no period in the data can alias. */

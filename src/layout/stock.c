@@ -321,7 +321,7 @@ static int compare_largest_first(const void *a, const void *b)
     const sn_stock_file *left = *(sn_stock_file *const *)a, *right = *(sn_stock_file *const *)b;
     if (left->file.size_bytes != right->file.size_bytes)
         return left->file.size_bytes < right->file.size_bytes ? 1 : -1;
-    return (left->age_rank > right->age_rank) - (left->age_rank < right->age_rank);
+    return SN_COMPARE(left->age_rank, right->age_rank);
 }
 
 static sn_status read_footers(loader *self, sn_error *err)
@@ -357,7 +357,7 @@ static int compare_by_partition_and_age(const void *a, const void *b)
     }
     if (left->sequence_number != right->sequence_number)
         return left->sequence_number < right->sequence_number ? -1 : 1;
-    return (left->age_rank > right->age_rank) - (left->age_rank < right->age_rank);
+    return SN_COMPARE(left->age_rank, right->age_rank);
 }
 
 static void sum_up(const loader *self)

@@ -101,7 +101,7 @@ static int compare_entries(const void *a, const void *b)
         return left->file->sequence_number < right->file->sequence_number ? -1 : 1;
     if (left->input != right->input)
         return left->input < right->input ? -1 : 1;
-    return (left->file > right->file) - (left->file < right->file);
+    return SN_COMPARE(left->file, right->file);
 }
 
 static sn_status make_places(sn_entry_store *store, const sn_env *env, const sn_live_files *files,

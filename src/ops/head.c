@@ -164,7 +164,7 @@ static int compare_by_partition_and_age(const void *a, const void *b)
         return sn_live_partition_compare(left->file->partition, right->file->partition);
     if (left->file->sequence_number != right->file->sequence_number)
         return left->file->sequence_number < right->file->sequence_number ? -1 : 1;
-    return (left->place > right->place) - (left->place < right->place);
+    return SN_COMPARE(left->place, right->place);
 }
 
 void sn_head_list_partitions(const sn_head *head, sn_partition_files *out)

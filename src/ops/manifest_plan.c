@@ -1,7 +1,5 @@
 #include "ops/manifest_plan.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* A manifest, and the ranks of its first and last partitions. */
 typedef struct span {
     size_t place;
@@ -47,14 +45,14 @@ static int compare_spans(const void *a, const void *b)
 {
     const span *left = a, *right = b;
     if (left->content != right->content)
-        return COMPARE(left->content, right->content);
+        return SN_COMPARE(left->content, right->content);
     if (left->first != right->first)
-        return COMPARE(left->first, right->first);
+        return SN_COMPARE(left->first, right->first);
     if (left->last != right->last)
-        return COMPARE(left->last, right->last);
+        return SN_COMPARE(left->last, right->last);
     if (left->is_small != right->is_small)
-        return COMPARE(left->is_small, right->is_small);
-    return COMPARE(right->place, left->place);
+        return SN_COMPARE(left->is_small, right->is_small);
+    return SN_COMPARE(right->place, left->place);
 }
 
 static void list_spans(const sn_live_files *files, const uint32_t *ranks, int64_t target_bytes,

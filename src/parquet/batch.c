@@ -65,11 +65,8 @@ void sn_pq_scratch_clear(sn_pq_scratch *scratch)
     sn_buffer_clear(&scratch->mask);
 }
 
-/* Inlined with a constant size, the copies below become single moves. */
-#define FOR_EACH_SIZE static inline __attribute__((always_inline))
-
-FOR_EACH_SIZE size_t keep_items(const uint8_t *in, size_t item_bytes, const uint8_t *keep,
-                                size_t count, uint8_t *out)
+SN_FOR_EACH_SIZE size_t keep_items(const uint8_t *in, size_t item_bytes, const uint8_t *keep,
+                                   size_t count, uint8_t *out)
 {
     const size_t word = sizeof(uint64_t);
     size_t kept = 0;
@@ -167,7 +164,7 @@ sn_status sn_pq_batch_filter(const sn_pq_leaf *leaf, sn_pq_batch *batch, const u
     return SN_OK;
 }
 
-FOR_EACH_SIZE void gather(const sn_pq_batch *batch, size_t item_bytes, uint8_t *out)
+SN_FOR_EACH_SIZE void gather(const sn_pq_batch *batch, size_t item_bytes, uint8_t *out)
 {
     const uint8_t *values = batch->values;
     const uint32_t *indices = batch->indices;

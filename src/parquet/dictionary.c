@@ -17,8 +17,6 @@
 #define UNTRANSLATED 0x80000000u
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15u
 
-#define FOR_EACH_SIZE static inline __attribute__((always_inline))
-
 void sn_pq_dictionary_init(sn_pq_dictionary *dictionary, sn_budget *budget)
 {
     sn_buffer empty = {.budget = budget};
@@ -120,7 +118,7 @@ static inline void load_short(sn_slice bytes, uint64_t words[2])
 }
 
 /* Only the top half is used. `fixed_bytes` is 4, 8, or 0 for any other kind of value. */
-FOR_EACH_SIZE uint64_t hash_value(sn_slice value, size_t fixed_bytes, uint64_t seed)
+SN_FOR_EACH_SIZE uint64_t hash_value(sn_slice value, size_t fixed_bytes, uint64_t seed)
 {
     if (fixed_bytes == 4)
         return (sn_load_u32(value.data) + seed) * GOLDEN_RATIO;
@@ -133,7 +131,7 @@ FOR_EACH_SIZE uint64_t hash_value(sn_slice value, size_t fixed_bytes, uint64_t s
     return sn_hash_mix(sn_hash_mix(words[0] + seed * (value.size + 1)) ^ words[1]);
 }
 
-FOR_EACH_SIZE bool same_value(sn_slice a, sn_slice b, size_t fixed_bytes)
+SN_FOR_EACH_SIZE bool same_value(sn_slice a, sn_slice b, size_t fixed_bytes)
 {
     if (fixed_bytes)
         return memcmp(a.data, b.data, fixed_bytes) == 0;
@@ -145,15 +143,15 @@ FOR_EACH_SIZE bool same_value(sn_slice a, sn_slice b, size_t fixed_bytes)
     return ((x[0] ^ y[0]) | (x[1] ^ y[1])) == 0;
 }
 
-FOR_EACH_SIZE sn_slice value_at(const sn_pq_leaf *leaf, const void *values, size_t index,
-                                size_t fixed_bytes)
+SN_FOR_EACH_SIZE sn_slice value_at(const sn_pq_leaf *leaf, const void *values, size_t index,
+                                   size_t fixed_bytes)
 {
     if (fixed_bytes)
         return sn_slice_of((const uint8_t *)values + index * fixed_bytes, fixed_bytes);
     return sn_pq_batch_value(leaf, &(sn_pq_batch){.values = values}, index);
 }
 
-FOR_EACH_SIZE void add_value(sn_pq_dictionary *self, sn_slice value, size_t fixed_bytes)
+SN_FOR_EACH_SIZE void add_value(sn_pq_dictionary *self, sn_slice value, size_t fixed_bytes)
 {
     if (!fixed_bytes && self->leaf->type == SN_PQ_BYTE_ARRAY) {
         ((sn_slice *)self->values.data)[self->count] = sn_arena_copy(&self->bytes, value);
@@ -166,8 +164,9 @@ FOR_EACH_SIZE void add_value(sn_pq_dictionary *self, sn_slice value, size_t fixe
 }
 
 /* Looks up `values[from[i]]`, or `values[i]`, and puts the result at the same place in `out`. */
-FOR_EACH_SIZE void look_up_block(sn_pq_dictionary *self, const void *values, const uint32_t *from,
-                                 size_t first, size_t count, size_t fixed_bytes, uint32_t *out)
+SN_FOR_EACH_SIZE void look_up_block(sn_pq_dictionary *self, const void *values,
+                                    const uint32_t *from, size_t first, size_t count,
+                                    size_t fixed_bytes, uint32_t *out)
 {
     const sn_pq_leaf *leaf = self->leaf;
     const void *known = self->values.data;

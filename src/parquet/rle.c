@@ -9,8 +9,6 @@
 #define MIN_RUN_BITS 64
 
 /* Levels and indices share their logic, which is compiled once for each `item_bytes`. */
-#define FOR_EACH_SIZE static inline __attribute__((always_inline))
-
 /* Spreads eight packed values over the bytes of a word by halving three times, and back. */
 static void unpack_bytes(const uint8_t *in, unsigned width, size_t group_count, uint8_t *out)
 {
@@ -35,8 +33,8 @@ static void pack_bytes(const uint8_t *in, unsigned width, size_t group_count, ui
     }
 }
 
-FOR_EACH_SIZE void unpack(const uint8_t *in, unsigned width, size_t group_count, void *out,
-                          size_t item_bytes)
+SN_FOR_EACH_SIZE void unpack(const uint8_t *in, unsigned width, size_t group_count, void *out,
+                             size_t item_bytes)
 {
     if (item_bytes == 1)
         unpack_bytes(in, width, group_count, out);
@@ -45,8 +43,8 @@ FOR_EACH_SIZE void unpack(const uint8_t *in, unsigned width, size_t group_count,
 }
 
 /* Unpacks `count` values, passing over the first `skip` of the group at `in`. */
-FOR_EACH_SIZE void unpack_from(const uint8_t *in, unsigned width, size_t skip, size_t count,
-                               uint8_t *out, size_t item_bytes)
+SN_FOR_EACH_SIZE void unpack_from(const uint8_t *in, unsigned width, size_t skip, size_t count,
+                                  uint8_t *out, size_t item_bytes)
 {
     if (skip > 0) {
         uint32_t group[GROUP];
@@ -98,7 +96,7 @@ static inline sn_status start_run(sn_pq_rle *rle, sn_error *err)
     return SN_OK;
 }
 
-FOR_EACH_SIZE void fill(uint8_t *out, uint32_t value, size_t count, size_t item_bytes)
+SN_FOR_EACH_SIZE void fill(uint8_t *out, uint32_t value, size_t count, size_t item_bytes)
 {
     if (item_bytes == 1) {
         memset(out, (int)value, count);
@@ -109,8 +107,8 @@ FOR_EACH_SIZE void fill(uint8_t *out, uint32_t value, size_t count, size_t item_
         memcpy(out + i * item_bytes, group, sizeof group);
 }
 
-FOR_EACH_SIZE sn_status read_items(sn_pq_rle *rle, size_t count, uint8_t *out, size_t item_bytes,
-                                   sn_error *err)
+SN_FOR_EACH_SIZE sn_status read_items(sn_pq_rle *rle, size_t count, uint8_t *out, size_t item_bytes,
+                                      sn_error *err)
 {
     while (count > 0) {
         if (rle->run_left == 0)
@@ -158,8 +156,8 @@ void sn_pq_unpack_booleans(const uint8_t *in, size_t first, size_t count, uint8_
     unpack_from(in + first / GROUP, 1, first % GROUP, count, out, 1);
 }
 
-FOR_EACH_SIZE void pack(const void *in, unsigned width, size_t group_count, uint8_t *out,
-                        size_t item_bytes)
+SN_FOR_EACH_SIZE void pack(const void *in, unsigned width, size_t group_count, uint8_t *out,
+                           size_t item_bytes)
 {
     if (item_bytes == 1)
         pack_bytes(in, width, group_count, out);
@@ -168,8 +166,8 @@ FOR_EACH_SIZE void pack(const void *in, unsigned width, size_t group_count, uint
 }
 
 /* Fills a last, partial group with zeros. */
-FOR_EACH_SIZE sn_status append_packed(const uint8_t *in, size_t count, unsigned width,
-                                      size_t item_bytes, sn_buffer *out, sn_error *err)
+SN_FOR_EACH_SIZE sn_status append_packed(const uint8_t *in, size_t count, unsigned width,
+                                         size_t item_bytes, sn_buffer *out, sn_error *err)
 {
     size_t whole = count / GROUP;
     SN_TRY(sn_buffer_reserve(out, (whole + 1) * width, err));
@@ -196,8 +194,8 @@ sn_status sn_pq_rle_write_run(uint32_t value, size_t count, unsigned width, sn_b
     return sn_buffer_append(out, &value, (width + 7) / 8, err);
 }
 
-FOR_EACH_SIZE sn_status write_packed(const uint8_t *in, size_t count, unsigned width,
-                                     size_t item_bytes, sn_buffer *out, sn_error *err)
+SN_FOR_EACH_SIZE sn_status write_packed(const uint8_t *in, size_t count, unsigned width,
+                                        size_t item_bytes, sn_buffer *out, sn_error *err)
 {
     while (count > 0) {
         size_t step = SN_MIN(count, MAX_PACKED_GROUPS * GROUP);
@@ -209,13 +207,13 @@ FOR_EACH_SIZE sn_status write_packed(const uint8_t *in, size_t count, unsigned w
     return SN_OK;
 }
 
-FOR_EACH_SIZE uint32_t item_at(const uint8_t *in, size_t index, size_t item_bytes)
+SN_FOR_EACH_SIZE uint32_t item_at(const uint8_t *in, size_t index, size_t item_bytes)
 {
     return item_bytes == 1 ? in[index] : sn_load_u32(in + index * item_bytes);
 }
 
 /* Without a branch, as values from a small set agree too often to predict. */
-FOR_EACH_SIZE bool group_equals(const uint8_t *group, uint32_t value, size_t item_bytes)
+SN_FOR_EACH_SIZE bool group_equals(const uint8_t *group, uint32_t value, size_t item_bytes)
 {
     if (item_bytes == 1)
         return sn_load_u64(group) == value * 0x0101010101010101u;
@@ -225,8 +223,8 @@ FOR_EACH_SIZE bool group_equals(const uint8_t *group, uint32_t value, size_t ite
 }
 
 /* Packed values come in whole groups, so a run is looked for only where a group would start. */
-FOR_EACH_SIZE sn_status write_items(const uint8_t *in, size_t count, unsigned width,
-                                    size_t item_bytes, sn_buffer *out, sn_error *err)
+SN_FOR_EACH_SIZE sn_status write_items(const uint8_t *in, size_t count, unsigned width,
+                                       size_t item_bytes, sn_buffer *out, sn_error *err)
 {
     size_t written = 0;
     /* Any run long enough covers a group at a multiple of this stride. */

@@ -38,7 +38,7 @@ static inline int compare_unsigned(sn_slice a, sn_slice b)
         if (a.data[at] != b.data[at])
             return a.data[at] - b.data[at];
     }
-    return (a.size > b.size) - (a.size < b.size);
+    return SN_COMPARE(a.size, b.size);
 }
 
 /* Big-endian two's complement, of any lengths. */
@@ -64,7 +64,7 @@ int sn_pq_compare(const sn_pq_leaf *leaf, sn_slice a, sn_slice b)
     if (!is_number(leaf))
         return leaf->order == SN_PQ_SIGNED ? compare_signed(a, b) : compare_unsigned(a, b);
     int64_t x = key_of(a, flips_of(leaf)), y = key_of(b, flips_of(leaf));
-    return (x > y) - (x < y);
+    return SN_COMPARE(x, y);
 }
 
 /* Widens the bounds to hold two more values. */

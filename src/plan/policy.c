@@ -19,7 +19,7 @@ static void add_matches(const sn_scope *list, const char *catalog, const sn_tabl
 static int compare_ranks(const void *left, const void *right)
 {
     const sn_scope *a = *(const sn_scope *const *)left, *b = *(const sn_scope *const *)right;
-    return (a->rank > b->rank) - (a->rank < b->rank);
+    return SN_COMPARE(a->rank, b->rank);
 }
 
 void sn_policies_choose(const sn_policies *policies, const char *catalog, const sn_table_id *table,

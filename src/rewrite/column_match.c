@@ -186,7 +186,7 @@ static sn_status match_field(walk *w, const sn_pq_node *out, column in, sn_error
 static int compare_ids(const void *a, const void *b)
 {
     int32_t left = ((const column *)a)->id, right = ((const column *)b)->id;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 static bool differs_only_in_case(const sn_name_mapping *parent, const char *name)

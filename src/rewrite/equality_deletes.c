@@ -116,7 +116,7 @@ static sn_status resolve_key(sn_key_join *join, const sn_task *task, sn_slice id
 static int compare_ids(const void *a, const void *b)
 {
     int32_t left = *(const int32_t *)a, right = *(const int32_t *)b;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 /* The list of files with the same key columns as `file`, in whatever order they are named. */

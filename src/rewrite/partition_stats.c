@@ -81,7 +81,7 @@ static sn_partition_field *find_field(const tally *self, int32_t id)
 static int compare_fields(const void *a, const void *b)
 {
     const sn_partition_field *left = a, *right = b;
-    return (left->id > right->id) - (left->id < right->id);
+    return SN_COMPARE(left->id, right->id);
 }
 
 /* A field has its last name, and the type that it had before format v1 dropped it as void. */

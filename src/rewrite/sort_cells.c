@@ -1,15 +1,12 @@
 #include "rewrite/sort_cells.h"
 
-/* Inlined with a constant size, the copies below become single moves. */
-#define FOR_EACH_SIZE static inline __attribute__((always_inline))
-
 void sn_cells_clear(sn_cells *cells)
 {
     sn_buffer_clear(&cells->bytes);
     sn_buffer_clear(&cells->offsets);
 }
 
-FOR_EACH_SIZE void put_fixed(uint8_t *to, uint8_t max_def, sn_pq_batch batch, size_t size_bytes)
+SN_FOR_EACH_SIZE void put_fixed(uint8_t *to, uint8_t max_def, sn_pq_batch batch, size_t size_bytes)
 {
     const uint8_t *values = batch.values;
     if (!batch.def && !batch.indices && max_def > 0) {
@@ -164,8 +161,8 @@ static size_t get_codes(const uint8_t *const *cells, size_t count, uint8_t max_d
     return values;
 }
 
-FOR_EACH_SIZE size_t get_fixed(const uint8_t *const *cells, size_t count, uint8_t max_def,
-                               uint8_t *def, uint8_t *out, size_t size_bytes)
+SN_FOR_EACH_SIZE size_t get_fixed(const uint8_t *const *cells, size_t count, uint8_t max_def,
+                                  uint8_t *def, uint8_t *out, size_t size_bytes)
 {
     if (max_def == 0) {
         for (size_t i = 0; i < count; i++)

@@ -110,7 +110,7 @@ static int compare_spans(const void *left, const void *right)
     const span *a = left, *b = right;
     int order = compare_keys(&a->low, &b->low);
     order = order ? order : compare_keys(&a->high, &b->high);
-    return order ? order : (a->input > b->input) - (a->input < b->input);
+    return order ? order : SN_COMPARE(a->input, b->input);
 }
 
 /* Sorts the spans. Neighbouring clusters that need sorting become one. */

@@ -5,8 +5,6 @@
 
 #include <sys/mman.h>
 
-#define FOR_EACH_SIZE static inline __attribute__((always_inline))
-
 #define MIN_SLAB_BYTES (64 * (size_t)SN_KIB)
 #define MAX_SLAB_BYTES (32 * (size_t)SN_MIB)
 #define HUGE_PAGE_BYTES (2 * (size_t)SN_MIB)
@@ -242,8 +240,8 @@ static sn_status make_room(sn_run_writer *self, size_t cell_bytes, size_t *out, 
 }
 
 /* Cells of up to `step_bytes` are copied in one move. Returns how many fit. */
-FOR_EACH_SIZE size_t copy_fixed(sn_buffer *to, size_t room_bytes, const uint8_t *const *cells,
-                                size_t count, size_t width, size_t step_bytes)
+SN_FOR_EACH_SIZE size_t copy_fixed(sn_buffer *to, size_t room_bytes, const uint8_t *const *cells,
+                                   size_t count, size_t width, size_t step_bytes)
 {
     uint8_t *at = to->data + to->size;
     count = SN_MIN(count, room_bytes / width);
@@ -387,8 +385,8 @@ sn_status sn_run_reader_load(sn_run_reader *self, sn_run_cursor *cursor, sn_erro
 }
 
 /* Stops at a cursor that must be loaded. */
-FOR_EACH_SIZE size_t follow(sn_run_cursor *cursors, const sn_merge_step *steps, size_t count,
-                            size_t width, const sn_cells *plain, const uint8_t **cells)
+SN_FOR_EACH_SIZE size_t follow(sn_run_cursor *cursors, const sn_merge_step *steps, size_t count,
+                               size_t width, const sn_cells *plain, const uint8_t **cells)
 {
     for (size_t i = 0; i < count; i++) {
         sn_run_cursor *cursor = &cursors[sn_step_run(steps[i])];

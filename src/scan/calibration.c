@@ -107,7 +107,7 @@ static sn_status take_receipt(void *by_engine, const char *const *columns, size_
 static int compare_reals(const void *a, const void *b)
 {
     double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 /* The median over the short runs, or the long ones, of what that part was off by. 1 if none. */

@@ -106,7 +106,7 @@ static void tally_commit(const sn_metadata *metadata, const sn_snapshot *snapsho
 static int compare_numbers(const void *a, const void *b)
 {
     int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 static void name_writer(sn_arena *arena, const writer_kind *kind, writer_tally *tally,

@@ -115,7 +115,7 @@ typedef SN_VEC(birth) births;
 static int compare_births(const void *a, const void *b)
 {
     int64_t left = ((const birth *)a)->order, right = ((const birth *)b)->order;
-    return (left > right) - (left < right);
+    return SN_COMPARE(left, right);
 }
 
 static void list_births(const sn_metadata *metadata, const sn_live_files *files, births *out)

@@ -112,7 +112,7 @@ static int compare_ranked(const void *left, const void *right)
 {
     const ranked *a = left, *b = right;
     int order = a->key && b->key ? a->direction * compare_keys(a->key, b->key) : !a->key - !b->key;
-    return order ? order : (a->place > b->place) - (a->place < b->place);
+    return order ? order : SN_COMPARE(a->place, b->place);
 }
 
 void sn_call_page(sn_call *call, const char *key, json_t *items)

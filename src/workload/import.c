@@ -257,7 +257,7 @@ static int most_queries_first(const void *left, const void *right)
 {
     const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
     int64_t difference = sn_json_int(b, "queries", 0) - sn_json_int(a, "queries", 0);
-    return difference ? (difference > 0) - (difference < 0)
+    return difference ? SN_COMPARE(difference, 0)
                       : strcmp(sn_json_string(a, "reason", ""), sn_json_string(b, "reason", ""));
 }
 

@@ -81,7 +81,7 @@ static sn_status close_inserter(inserter *self, sn_status status, sn_error *err)
 static int by_id(const void *left, const void *right)
 {
     const sn_new_query *a = left, *b = right;
-    return (a->id > b->id) - (a->id < b->id);
+    return SN_COMPARE(a->id, b->id);
 }
 
 static sn_status mark_new(void *context, const char *const *cells, size_t count, sn_error *err)
@@ -135,7 +135,7 @@ static int by_shape(const void *left, const void *right)
         return a->read->table_id < b->read->table_id ? -1 : 1;
     if (a->read->shape_id != b->read->shape_id)
         return a->read->shape_id < b->read->shape_id ? -1 : 1;
-    return (a->query->at_ms > b->query->at_ms) - (a->query->at_ms < b->query->at_ms);
+    return SN_COMPARE(a->query->at_ms, b->query->at_ms);
 }
 
 /* A shape that recurs takes the newer text, or the older would never age out. */

@@ -48,7 +48,7 @@ static int heaviest_first(const void *left, const void *right)
     const sn_read *a = left, *b = right;
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return SN_COMPARE(a->id, b->id);
 }
 
 sn_status sn_usage_load(sn_state *state, const char *source, const char *table,
