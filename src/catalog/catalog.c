@@ -43,6 +43,11 @@ sn_catalog_traits sn_catalog_traits_for(const json_t *properties)
     return (sn_catalog_traits){0};
 }
 
+char *sn_catalog_source(const sn_catalog *catalog)
+{
+    return sn_strf("%s#%s", catalog->endpoint, sn_either(catalog->name, ""));
+}
+
 const char *sn_catalog_type_for_uri(const char *uri)
 {
     if (sn_url_is_http(uri))

@@ -72,6 +72,9 @@ struct sn_catalog {
 SN_MUST_USE sn_status sn_catalog_open(const sn_env *env, const char *name, const json_t *properties,
                                       sn_catalog **out, sn_error *err);
 
+/* Identifies the catalog in the state store. The caller frees it. */
+char *sn_catalog_source(const sn_catalog *catalog);
+
 /* The type of catalog that the URI's scheme implies, or NULL. */
 const char *sn_catalog_type_for_uri(const char *uri);
 

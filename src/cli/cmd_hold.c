@@ -134,7 +134,7 @@ static sn_status run(sn_cli *cli, sn_error *err)
     sn_op op = {0};
     if (!sn_args_has(&cli->args, "all-catalogs"))
         SN_TRY(sn_cli_catalog(cli, &op.catalog, err));
-    char *source = op.catalog ? sn_op_source(&op) : NULL;
+    char *source = op.catalog ? sn_catalog_source(op.catalog) : NULL;
     sn_status status = sn_args_has(&cli->args, "release") ? release(cli, state, source, err)
                                                           : place(cli, state, source, err);
     free(source);

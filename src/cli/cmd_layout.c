@@ -114,7 +114,7 @@ static sn_status show(sn_cli *cli, const sn_table_id *id, bool advises, sn_error
     SN_TRY(sn_cli_catalog(cli, &op.catalog, err));
     SN_TRY(sn_cli_state(cli, &op.state, err));
     json_t *result = NULL, *design = design_of(&cli->args);
-    char *source = sn_op_source(&op);
+    char *source = sn_catalog_source(op.catalog);
     sn_layout_choice choice = choice_of(&op, &cli->args, design);
     choice.advise.config = cli->config;
     sn_status status = advises ? sn_layout_advise(&op, &choice.advise, &result, err)

@@ -84,7 +84,7 @@ static sn_status prepare(scan_run *self, sn_error *err)
 
     SN_TRY(sn_cli_catalog(cli, &self->catalog, err));
     SN_TRY(sn_cli_state(cli, &self->state, err));
-    self->source = sn_op_source(&(sn_op){.catalog = self->catalog});
+    self->source = sn_catalog_source(self->catalog);
     SN_TRY(sn_policies_load(cli->config, self->state, &self->policies, err));
     SN_TRY(store_prices(self, err));
     SN_TRY(sn_prices_load(self->state, cli->config, &self->prices, err));

@@ -19,7 +19,7 @@ sn_status sn_cli_open_autopilot(sn_cli *cli, sn_autopilot *pilot, sn_error *err)
     SN_TRY(sn_cli_dispatcher(cli, &pilot->dispatcher, err));
     SN_TRY(sn_dispatcher_check(pilot->dispatcher, pilot->destination, err));
     pilot->catalog_name = pilot->catalog->name;
-    pilot->source = sn_op_source(&(sn_op){.catalog = pilot->catalog});
+    pilot->source = sn_catalog_source(pilot->catalog);
     SN_TRY(sn_autopilot_open(pilot, err));
     if (!cli->hooks->source) /* A server would say it again for every task. */
         sn_warn_of_unknown_catalogs(cli, pilot->policies);

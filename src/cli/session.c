@@ -116,7 +116,7 @@ static sn_lock *try_lease(const sn_op *op)
 {
     sn_lock *lease = NULL;
     sn_error ignored;
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     if (!op->dry_run)
         SN_IGNORE(sn_lease_try(op->state, source, op->table_id->text, &lease, &ignored));
     free(source);

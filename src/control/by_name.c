@@ -15,7 +15,7 @@
 static sn_status find_hold(const sn_op *op, const sn_policy *policy, char **reason, sn_error *err)
 {
     sn_holds *holds;
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status =
         sn_holds_load(op->state, source, sn_clock_now_ms(op->env->clock), &holds, err);
     free(source);

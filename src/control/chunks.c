@@ -122,7 +122,7 @@ static sn_status is_repeat(const dealer *self, const char *statement, bool *out,
         return SN_OK;
 
     int64_t left_id;
-    char *source = sn_op_source(self->op);
+    char *source = sn_catalog_source(self->op->catalog);
     sn_status status = sn_jobs_find_success(self->op->state, source, self->op->table_id->text,
                                             statement, &left_id, err);
     free(source);

@@ -136,7 +136,8 @@ static sn_status resume_jobs(dispatch *self, const json_t *jobs, sn_error *err)
 static sn_status clear_table(dispatch *self, bool will_send, sn_error *err)
 {
     const sn_op *op = self->op;
-    char *source = sn_op_source(op), *name = sn_strf("jobs %s %s", source, op->table_id->text);
+    char *source = sn_catalog_source(op->catalog),
+         *name = sn_strf("jobs %s %s", source, op->table_id->text);
     json_t *jobs = json_array();
     sn_status status = SN_OK;
     if (!will_send)

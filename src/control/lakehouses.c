@@ -237,16 +237,11 @@ sn_status sn_lakehouse_config(sn_state *state, const json_t *lakehouse, sn_catal
     return SN_OK;
 }
 
-static char *source_of(const sn_catalog *catalog)
-{
-    return sn_op_source(&(sn_op){.catalog = (sn_catalog *)catalog});
-}
-
 sn_status sn_lakehouse_check_unique(sn_state *state, const char *name, const sn_catalog *catalog,
                                     sn_error *err)
 {
     json_t *other;
-    char *source = source_of(catalog), *key = sn_lower(sn_strdup(name));
+    char *source = sn_catalog_source(catalog), *key = sn_lower(sn_strdup(name));
     sn_status status = sn_records_first(
         state,
         SN_SQL("SELECT name FROM sinter_lakehouses WHERE source = $1 AND name <> $2",
@@ -265,7 +260,7 @@ sn_status sn_lakehouse_identify(sn_state *state, const char *name, const sn_cata
                                 sn_error *err)
 {
     SN_TRY(sn_lakehouse_check_unique(state, name, catalog, err));
-    char *source = source_of(catalog);
+    char *source = sn_catalog_source(catalog);
     char *key = sn_lower(sn_strdup(name));
     sn_status status = sn_db_execute(
         state->db,

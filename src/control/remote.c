@@ -225,7 +225,7 @@ static watch watch_of(const sn_op *op, const sn_destination *destination, sn_end
 static sn_status store_and_send(watch *self, const sn_work *work, sn_error *err)
 {
     sn_state *state = self->op->state;
-    char *source = sn_op_source(self->op);
+    char *source = sn_catalog_source(self->op->catalog);
     sn_status status = sn_jobs_add(state, source, self->record, err); /* R1 */
     free(source);
     SN_TRY(status);

@@ -23,7 +23,7 @@ sn_status sn_run_begin(sn_run *run, sn_op *op, const char *operation, sn_error *
     char id[17];
     snprintf(id, sizeof id, "%016" PRIx64, sn_random_u64());
     sn_json_set_text(op->receipt, "run", id);
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status = sn_runs_begin(op->state, source, op->receipt, now_ms, &run->alive, err);
     free(source);
     if (status == SN_OK) {
@@ -44,7 +44,7 @@ static sn_status store(const sn_run *run, sn_error *err)
         json_decref(projected);
     }
     SN_TRY(sn_runs_update(op->state, op->receipt, err));
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status =
         sn_run_totals_add(op->state, source, op->receipt, sn_clock_now_ms(op->env->clock), err);
     free(source);

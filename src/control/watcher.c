@@ -429,7 +429,7 @@ static sn_status connect_catalog(watch *self, bool *unreachable, sn_error *err)
     SN_CHECK(sn_catalog_open(self->env, config.name, config.properties, &self->catalog, err));
     SN_CHECK(sn_lakehouse_identify(state, self->plans.lakehouse, self->catalog, err));
     free(self->source);
-    self->plans.source = self->source = sn_op_source(&(sn_op){.catalog = self->catalog});
+    self->plans.source = self->source = sn_catalog_source(self->catalog);
     self->list_ms = 0;
     *unreachable = false;
 done:

@@ -29,7 +29,7 @@ static sn_status find_convergence(const sn_op *op, const sn_study *study, bool *
 static sn_status price_rewrites(const sn_op *op, const sn_yaml *config, const sn_ranking *ranking,
                                 const json_t *candidates, sn_error *err)
 {
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_calibration *calibration = NULL;
     sn_prices prices;
     sn_status status;
@@ -84,7 +84,7 @@ sn_status sn_layout_advise(const sn_op *op, const sn_advise_options *options, js
 {
     int64_t now_ms = sn_clock_now_ms(op->env->clock);
     const char *name = op->table_id->text;
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     json_t *change = NULL;
     json_t *advice = json_pack("{so ss}", "table", sn_json_text(name), "advised_at",
                                sn_format_time(now_ms).text);

@@ -19,7 +19,7 @@ json_t *sn_layout_first_candidate(const json_t *advice, bool (*accepts)(const js
 static sn_status choose_stored(const sn_op *op, const sn_layout_choice *choice, json_t **advice,
                                json_t **candidate, sn_error *err)
 {
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status = sn_layout_load_advice(op->state, source, op->table_id->text, advice, err);
     free(source);
     SN_TRY(status);
@@ -105,7 +105,7 @@ static sn_status record_change(const sn_session *session, const json_t *proposal
         sn_json_text(sn_table_key(metadata)), "measured");
     json_object_update_missing(change, (json_t *)proposal);
     json_object_del(change, "layout");
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status = sn_layout_store_change(op->state, source, op->table_id->text, change, err);
     free(source);
     json_decref(change);

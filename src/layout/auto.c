@@ -153,7 +153,7 @@ sn_status sn_auto_layout_review(const sn_op *op, const sn_auto_layout_options *o
 {
     reviewer self = {op, *options, sn_clock_now_ms(op->env->clock),
                      .review = json_pack("{sb}", "reviewed", false)};
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status;
     *out = NULL;
     SN_CHECK(sn_layout_load_review(op->state, source, op->table_id->text, &self.last_review, err));

@@ -50,7 +50,7 @@ static sn_status load_reports(const sn_op *op, const sn_study *study, sn_usage_w
                               json_t *out, const char *key, sn_error *err)
 {
     sn_usage usage = {0};
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status = sn_usage_load(op->state, source, op->table_id->text, study->table->metadata,
                                      window, op->env->budget, &usage, err);
     double bytes = 0, files = 0;

@@ -176,7 +176,7 @@ sn_status sn_scratch_open(sn_scratch *scratch, const sn_op *op, const sn_table *
     scratch->op.receipt = json_object();
     scratch->op.memo = NULL;
     scratch->op.catalog = &scratch->catalog.base;
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_next_metadata first = {0};
     sn_status status;
     SN_CHECK(remove_leftovers(scratch, source, err));

@@ -15,7 +15,7 @@ static sn_status load_usage(sn_study *study, const sn_op *op, int64_t since_ms, 
 {
     if (!op->dry_run)
         SN_TRY(sn_workload_expire(op->state, sn_clock_now_ms(op->env->clock), err));
-    char *source = sn_op_source(op);
+    char *source = sn_catalog_source(op->catalog);
     sn_status status =
         sn_usage_load(op->state, source, op->table_id->text, study->table->metadata,
                       (sn_usage_window){.since_ms = since_ms}, op->env->budget, &study->usage, err);

@@ -5,11 +5,6 @@
 #define LISTED_FILE_BYTES 1024 /* What one listed file takes as JSON values. */
 #define LIST_SHARE_OF_MEMORY 4
 
-char *sn_op_source(const sn_op *op)
-{
-    return sn_strf("%s#%s", op->catalog->endpoint, op->catalog->name ? op->catalog->name : "");
-}
-
 void sn_op_list_file(const sn_op *op, const char *action, sn_file_kind kind, const char *path,
                      int64_t size_bytes)
 {

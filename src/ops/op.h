@@ -23,9 +23,6 @@ typedef struct sn_op {
     struct sn_worklist *worklist; /* For a dry run of a rewrite to fill in, or NULL. */
 } sn_op;
 
-/* Identifies the catalog in the state store. The caller frees it. */
-char *sn_op_source(const sn_op *op);
-
 /* Adds to a dry run's "files", or to the count "unlisted_files" once memory allows no more. */
 void sn_op_list_file(const sn_op *op, const char *action, sn_file_kind kind, const char *path,
                      int64_t size_bytes);

@@ -30,7 +30,7 @@ static sn_status find_receipt(sn_state *state, const char *run_id, const char *s
 sn_status sn_undo_find_run(sn_state *state, sn_catalog *catalog, const char *run_id,
                            sn_receipt **out, sn_error *err)
 {
-    char *source = sn_op_source(&(sn_op){.catalog = catalog});
+    char *source = sn_catalog_source(catalog);
     sn_status status = find_receipt(state, run_id, source, out, err);
     free(source);
     if (status != SN_OK || *out)

@@ -358,7 +358,7 @@ sn_status sn_scan_tables(const sn_env *env, sn_catalog *catalog, sn_state *state
 {
     int64_t started_ms = sn_monotonic_ms();
     size_t worker_count = SN_MAX(env->threads, REMOTE_THREADS);
-    char *source = sn_op_source(&(sn_op){.catalog = catalog});
+    char *source = sn_catalog_source(catalog);
     scanner self = {
         .env = env,
         .catalog = catalog,
@@ -458,7 +458,7 @@ sn_status sn_scan_matching(const sn_env *env, sn_catalog *catalog, sn_state *sta
     sn_status status;
     sn_selection selection = {0};
     patterns wanted = {0};
-    char *source = sn_op_source(&(sn_op){.catalog = catalog});
+    char *source = sn_catalog_source(catalog);
     *out = NULL;
     SN_CHECK(parse_patterns(texts, pattern_count, &wanted, err));
     SN_CHECK(sn_catalog_select(catalog, texts, pattern_count, &selection, err));

@@ -15,7 +15,7 @@
 
 char *sn_workload_source(const sn_workload *workload)
 {
-    return sn_op_source(&(sn_op){.catalog = workload->catalog});
+    return sn_catalog_source(workload->catalog);
 }
 
 static sn_status read_zone(const sn_yaml *config, const json_t *section, const char **out,
