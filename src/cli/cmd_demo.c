@@ -1,4 +1,4 @@
-#include "base/files.h"
+#include "base/folders.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/demo_history.h"

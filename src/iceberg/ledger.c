@@ -1,8 +1,8 @@
 #include "iceberg/ledger.h"
 
-#include "base/files.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "base/spill.h"
 #include "storage/spelling.h"
 
 #include <pthread.h>

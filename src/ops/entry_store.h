@@ -5,7 +5,7 @@
 #ifndef SN_OPS_ENTRY_STORE_H
 #define SN_OPS_ENTRY_STORE_H
 
-#include "base/files.h"
+#include "base/spill.h"
 #include "catalog/catalog.h"
 #include "ops/manifest_plan.h"
 

@@ -5,9 +5,9 @@
  */
 #include "rewrite/key_spill.h"
 
-#include "base/files.h"
 #include "base/hash.h"
 #include "base/parallel.h"
+#include "base/spill.h"
 #include "base/units.h"
 
 #include <pthread.h>

@@ -5,7 +5,7 @@
 #include "rewrite/row_map.h"
 
 #include "base/alloc.h"
-#include "base/files.h"
+#include "base/spill.h"
 #include "base/text.h"
 #include "codec/crc.h"
 

@@ -7,7 +7,7 @@
 #define SN_REWRITE_SORT_STORE_H
 
 #include "base/alloc.h"
-#include "base/files.h"
+#include "base/spill.h"
 #include "codec/compress.h"
 #include "rewrite/sort_cells.h"
 

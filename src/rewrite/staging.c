@@ -1,7 +1,7 @@
 #include "rewrite/staging.h"
 
-#include "base/files.h"
 #include "base/map.h"
+#include "base/spill.h"
 
 #include <pthread.h>
 

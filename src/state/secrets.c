@@ -1,7 +1,7 @@
 #include "state/secrets.h"
 
 #include "base/alloc.h"
-#include "base/files.h"
+#include "base/folders.h"
 #include "base/random.h"
 #include "net/crypto.h"
 #include "net/placeholder.h"

@@ -1,7 +1,7 @@
 #include "state/state.h"
 
 #include "base/alloc.h"
-#include "base/files.h"
+#include "base/folders.h"
 #include "base/text.h"
 #include "state/lock.h"
 #include "state/migrations.h"

@@ -1,19 +1,11 @@
-/* base/files.h: local files of Sinter's own, as opposed to a table's. */
-#ifndef SN_BASE_FILES_H
-#define SN_BASE_FILES_H
+/* base/spill.h: scratch space on disk. */
+#ifndef SN_BASE_SPILL_H
+#define SN_BASE_SPILL_H
 
 #include "base/buffer.h"
 #include "base/env.h"
 
-#include <sys/types.h>
-
-/* Creates the folder and any missing parents. */
-SN_MUST_USE sn_status sn_make_folders(const char *path, mode_t mode, sn_error *err);
-
-/*
- * Scratch space on disk. The file has no name, so it goes with the process however that ends.
- * Several threads may append and read at once.
- */
+/* The file has no name, so it goes with the process. Threads may append and read at once. */
 typedef struct sn_spill sn_spill;
 
 SN_MUST_USE sn_status sn_spill_open(const sn_env *env, sn_spill **out, sn_error *err);
