@@ -174,7 +174,6 @@ static sn_status parse_struct(schema_parser *parser, const json_t *json, const s
         SN_TRY(sn_json_need_string(item, "name", &field->name, err));
         field->required = json_is_true(json_object_get(item, "required"));
         field->initial_default = unless_null(json_object_get(item, "initial-default"));
-        field->write_default = unless_null(json_object_get(item, "write-default"));
         SN_TRY(parse_field(parser, json_object_get(item, "type"), owner, depth, field, err));
     }
     return SN_OK;

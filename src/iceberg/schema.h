@@ -15,7 +15,6 @@
 #define SN_FIELD_ID_POS 2147483645
 #define SN_FIELD_ID_DELETE_FILE_PATH 2147483546
 #define SN_FIELD_ID_DELETE_POS 2147483545
-#define SN_FIELD_ID_DELETE_ROW 2147483544
 #define SN_FIELD_ID_ROW_ID 2147483540
 #define SN_FIELD_ID_LAST_UPDATED_SEQUENCE_NUMBER 2147483539
 
@@ -67,9 +66,8 @@ struct sn_field {
     const char *path; /* Dotted, as in "points.element.x". */
     sn_type type;
     const sn_field *parent; /* NULL at the top level. */
-    /* JSON single values (see sn_value_from_json), or NULL where none, or null, is given. */
+    /* A JSON single value (see sn_value_from_json), or NULL where none, or null, is given. */
     const json_t *initial_default;
-    const json_t *write_default;
 };
 
 typedef struct sn_schema {

@@ -35,7 +35,7 @@ static inline sn_slice key_at(const sn_run_cursor *cursor)
 
 static inline size_t run_of(player entry)
 {
-    return sn_step_run((sn_merge_step)entry);
+    return sn_merge_step_run((sn_merge_step)entry);
 }
 
 static inline player player_of(const sn_merger *self, size_t run)
@@ -143,5 +143,5 @@ sn_status sn_merger_next(sn_merger *self, sn_merge_step *steps, size_t count, sn
 void sn_steps_advance(const sn_merge_step *steps, size_t count, int64_t *rows)
 {
     for (size_t i = 0; i < count; i++)
-        rows[sn_step_run(steps[i])]++;
+        rows[sn_merge_step_run(steps[i])]++;
 }

@@ -389,7 +389,7 @@ SN_FOR_EACH_SIZE size_t follow(sn_run_cursor *cursors, const sn_merge_step *step
                                size_t width, const sn_cells *plain, const uint8_t **cells)
 {
     for (size_t i = 0; i < count; i++) {
-        sn_run_cursor *cursor = &cursors[sn_step_run(steps[i])];
+        sn_run_cursor *cursor = &cursors[sn_merge_step_run(steps[i])];
         const uint8_t *at = cursor->at;
         if (at == cursor->end)
             return i;
@@ -410,7 +410,7 @@ SN_FOR_EACH_SIZE size_t follow(sn_run_cursor *cursors, const sn_merge_step *step
 sn_status sn_run_reader_take(sn_run_reader *self, const sn_merge_step *steps, size_t count,
                              const uint8_t **cells, size_t *taken, sn_error *err)
 {
-    sn_run_cursor *first = &self->cursors[sn_step_run(steps[0])];
+    sn_run_cursor *first = &self->cursors[sn_merge_step_run(steps[0])];
     if (first->at == first->end)
         SN_TRY(sn_run_reader_load(self, first, err));
     if (self->plain)

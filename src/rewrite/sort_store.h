@@ -123,7 +123,7 @@ typedef uint16_t sn_merge_step;
 #define SN_STEP_RUN_BITS 10
 #define SN_MAX_MERGED_RUNS ((size_t)1 << SN_STEP_RUN_BITS)
 
-static inline size_t sn_step_run(sn_merge_step step)
+static inline size_t sn_merge_step_run(sn_merge_step step)
 {
     return step & (SN_MAX_MERGED_RUNS - 1);
 }

@@ -96,7 +96,8 @@ void sn_auth_set_cookie(sn_call *call, const char *name, const char *value, int6
                                      sn_starts_with(access->url, "https:") ? "; Secure" : ""));
 }
 
-sn_status sn_auth_fail(sn_call *call, sn_error *err)
+/* Counts a wrong credential against the client's address. Keeps the message, unless it is 429. */
+static sn_status count_failure(sn_call *call, sn_error *err)
 {
     if (!sn_limiter_take(call->app->access->failures, call->caller.address, 1))
         return sn_refuse(call, 429, err, "too many wrong credentials came from this address");
@@ -138,7 +139,7 @@ sn_status sn_auth_check_token(sn_call *call, const char *token, sn_login *out, s
     SN_TRY(look_up(call, sn_tokens_find, token, &found, err));
     if (!found) {
         sn_error_set(err, "the token is wrong, expired or revoked");
-        return sn_auth_fail(call, err);
+        return count_failure(call, err);
     }
     *out = (sn_login){
         .origin = SN_FROM_TOKEN,

@@ -38,9 +38,6 @@ SN_MUST_USE sn_status sn_auth_identify(sn_call *call, bool changes, sn_error *er
 SN_MUST_USE sn_status sn_auth_check_token(sn_call *call, const char *token, sn_login *out,
                                           sn_error *err);
 
-/* Counts a wrong credential against the client's address. Keeps the message, unless it is 429. */
-SN_MUST_USE sn_status sn_auth_fail(sn_call *call, sn_error *err);
-
 /* Stores a login, sets its cookie, records it, and gives its secret. */
 SN_MUST_USE sn_status sn_auth_sign_in(sn_call *call, const sn_login *login, sn_credential *secret,
                                       sn_error *err);
