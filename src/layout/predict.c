@@ -1,5 +1,6 @@
 #include "layout/predict.h"
 
+#include "iceberg/column_metrics.h"
 #include "iceberg/write_properties.h"
 #include "layout/sizes.h"
 #include "rewrite/sort_plan.h"

@@ -8,7 +8,6 @@
 /* A run must save this many bits to be worth two more headers, and a reader's change of mode. */
 #define MIN_RUN_BITS 64
 
-/* Levels and indices share their logic, which is compiled once for each `item_bytes`. */
 /* Spreads eight packed values over the bytes of a word by halving three times, and back. */
 static void unpack_bytes(const uint8_t *in, unsigned width, size_t group_count, uint8_t *out)
 {
@@ -33,6 +32,7 @@ static void pack_bytes(const uint8_t *in, unsigned width, size_t group_count, ui
     }
 }
 
+/* Levels and indices share their logic, which is compiled once for each `item_bytes`. */
 SN_FOR_EACH_SIZE void unpack(const uint8_t *in, unsigned width, size_t group_count, void *out,
                              size_t item_bytes)
 {

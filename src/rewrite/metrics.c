@@ -1,5 +1,7 @@
 #include "rewrite/metrics.h"
 
+#include "iceberg/column_metrics.h"
+
 static sn_optional known_count(int64_t count)
 {
     return count == SN_PQ_UNKNOWN_COUNT ? (sn_optional){0} : sn_some(count);

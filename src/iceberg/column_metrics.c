@@ -1,5 +1,4 @@
-/* The column metrics that a manifest may record, and their truncated bounds. */
-#include "iceberg/write_properties.h"
+#include "iceberg/column_metrics.h"
 
 #define MAX_CODE_POINT 0x10ffff
 #define FIRST_SURROGATE 0xd800
