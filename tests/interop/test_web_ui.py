@@ -309,6 +309,18 @@ def test_runs_start_from_the_policy_and_proposals_from_a_preview(serve, sinter, 
     user.sees("No advice yet")
 
 
+def test_a_table_without_a_policy_gets_the_grace_that_the_form_shows(server, lake, visit):
+    degraded(lake, "events", 1)
+    server.until(lambda: server.get("tables")["total"])
+    user = visit(server)
+    user.sign_in(server.token, at="/tables/db.events")
+    user.press("Run: remove-orphans")
+    expect(user.field("Wait before deleting")).to_have_value("24h")
+    with user.page.expect_request(lambda request: request.method == "POST") as preview:
+        user.press("Preview")
+    assert preview.value.post_data_json["options"]["grace"] == "24h"
+
+
 def test_approving_data_expiry_names_the_partitions(serve, sinter, lake, visit):
     rows = pa.table({"day": [datetime.date(year, 1, 1) for year in (2002, 2001, 2999)]})
     table = lake.catalog.create_table("db.events", rows.schema)

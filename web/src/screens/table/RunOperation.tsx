@@ -90,7 +90,6 @@ const OPERATIONS: Record<string, Operation> = {
 
 export const canRun = (operation: string) => operation in OPERATIONS;
 
-/** The server takes these for options that are left out; the form only shows them. */
 const startingValues = (command: string, { settings }: TablePolicy) =>
   Object.fromEntries(
     (OPERATIONS[command]?.options ?? []).map(({ name, from }) => [
@@ -99,14 +98,18 @@ const startingValues = (command: string, { settings }: TablePolicy) =>
     ]),
   );
 
-/** An age that is sent overrides the policy's guards, so only what a person changed is sent. */
+/** What the server takes for options that are left out: nothing, if no scope covers the table. */
+const impliedValues = (command: string, policy: TablePolicy): Record<string, string> =>
+  policy.assigned ? startingValues(command, policy) : {};
+
+/** An age that is sent overrides the policy's guards, so an implied value is not sent. */
 function givenOptions(command: string, policy: TablePolicy, values: Record<string, string>) {
-  const start = startingValues(command, policy);
+  const implied = impliedValues(command, policy);
   const required = (name: string) =>
     OPERATIONS[command]?.options?.some((option) => option.name === name && option.required);
   return Object.fromEntries(
     Object.entries(values).filter(
-      ([name, value]) => value.trim() && (value !== start[name] || required(name)),
+      ([name, value]) => value.trim() && (value !== implied[name] || required(name)),
     ),
   );
 }
@@ -134,6 +137,7 @@ function OperationForm({ of, first, policy, onClose }: DialogProps & { policy: T
   const remote = engines.filter(({ type }) => type !== "native");
   const { about, danger, options = [] } = OPERATIONS[command] ?? {};
   const given = givenOptions(command, policy, values);
+  const implied = impliedValues(command, policy);
   const choose = (name: string) => {
     setCommand(name);
     setValues(startingValues(name, policy));
@@ -158,7 +162,8 @@ function OperationForm({ of, first, policy, onClose }: DialogProps & { policy: T
           {options.map(({ name, label, placeholder, required }) => (
             <TextField
               key={name}
-              {...{ label, placeholder, required }}
+              {...{ label, required }}
+              placeholder={implied[name] || placeholder}
               value={values[name] ?? ""}
               onChange={(value) => setValues({ ...values, [name]: value })}
             />
