@@ -42,10 +42,15 @@ static sn_status search_namespace(search *s, const sn_namespace *levels, sn_erro
         status = search_tables(s, levels, err);
 
     /* The right to see a namespace's tables and the right to see its children are separate. */
-    if ((status == SN_OK || status == SN_DENIED) && levels->count < MAX_NAMESPACE_DEPTH &&
+    if ((status == SN_OK || status == SN_DENIED) &&
         sn_table_pattern_reaches(s->pattern, levels, true)) {
         sn_status listing = sn_catalog_list_namespaces(s->catalog, levels, &children, err);
         status = listing == SN_OK ? status : listing;
+    }
+    if (children.count && levels->count >= MAX_NAMESPACE_DEPTH) {
+        sn_namespaces_clear(&children);
+        status = sn_fail(err, SN_UNSUPPORTED, "namespaces nested over %d deep are not searched",
+                         MAX_NAMESPACE_DEPTH);
     }
     if (status != SN_OK && status != SN_CANCELLED) {
         add_gap(s->selection, levels->count ? sn_namespace_text(levels) : sn_strdup("*"), status,

@@ -84,9 +84,10 @@ static sn_status read_trailer(sn_input *input, int64_t file_size_bytes, trailer 
         return sn_fail(err, SN_CORRUPT, "the file is truncated, or is not Puffin");
     if (out->flags & ~FOOTER_COMPRESSED_FLAG)
         return sn_fail(err, SN_UNSUPPORTED, "the flags 0x%" PRIx32 " are not known", out->flags);
-    if (out->payload_size_bytes > file_size_bytes - frame_bytes ||
-        out->payload_size_bytes > MAX_FOOTER_BYTES)
+    if (out->payload_size_bytes > file_size_bytes - frame_bytes)
         return sn_fail(err, SN_CORRUPT, "it claims %" PRIu32 " bytes", out->payload_size_bytes);
+    if (out->payload_size_bytes > MAX_FOOTER_BYTES)
+        return sn_fail(err, SN_CORRUPT, "it has over %zu MiB", MAX_FOOTER_BYTES >> 20);
     return SN_OK;
 }
 

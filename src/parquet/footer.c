@@ -388,10 +388,12 @@ static sn_status read_trailer(sn_slice tail, int64_t file_size_bytes, size_t *me
         return sn_fail(err, SN_CORRUPT,
                        "it does not end in a Parquet footer: it is truncated, or not Parquet");
     *metadata_bytes = sn_load_u32(trailer);
-    if ((int64_t)*metadata_bytes > file_size_bytes - SN_PQ_MAGIC_BYTES - TRAILER_BYTES ||
-        *metadata_bytes > (size_t)SN_PQ_MAX_FOOTER_BYTES)
+    if ((int64_t)*metadata_bytes > file_size_bytes - SN_PQ_MAGIC_BYTES - TRAILER_BYTES)
         return sn_fail(err, SN_CORRUPT, "the Parquet footer claims an impossible %zu bytes",
                        *metadata_bytes);
+    if (*metadata_bytes > (size_t)SN_PQ_MAX_FOOTER_BYTES)
+        return sn_fail(err, SN_CORRUPT, "the Parquet footer has over %d MiB",
+                       SN_PQ_MAX_FOOTER_BYTES >> 20);
     return SN_OK;
 }
 

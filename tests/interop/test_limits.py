@@ -156,6 +156,36 @@ def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
     assert lake.stored_files() == before
 
 
+def write_sparse(path, head, tail):
+    with path.open("wb") as file:
+        file.write(head)
+        file.seek(GIB)
+        return GIB + file.write(tail)
+
+
+def test_a_parquet_footer_beyond_its_limit_is_not_read(lake, sinter):
+    table = fragmented(lake)
+    (file,) = table.data_files([table.scan()[0].values])
+    size = write_sparse(local_path(file.path), b"PAR1", struct.pack("<I", GIB // 2 + 1) + b"PAR1")
+    table.commit("append", [file.replace(file_size_in_bytes=size)])
+    assert "over 512 MiB" in sinter("verify", "db.t", *LIMIT, status=1, **CAPPED).stdout
+
+
+def test_a_puffin_footer_beyond_its_limit_is_not_read(driver, tmp_path):
+    write_sparse(tmp_path / "big", b"PFA1", struct.pack("<II", GIB // 4 + 1, 0) + b"PFA1")
+    copy = "copy-puffin", tmp_path / "big", tmp_path / "copy"
+    assert "over 256 MiB" in driver("iceberg_format")(*copy, status=1, **CAPPED).stderr
+
+
+def test_tables_in_namespaces_too_deep_are_not_left_out_in_silence(lake, sinter):
+    for depth in 32, 33:
+        namespace = ".".join(["db"] * depth)
+        lake.catalog.create_namespace(namespace)
+        lake.create(f"{namespace}.t", [], pa.schema({"id": pa.int64()}))
+    gap, found = sinter.json("compact", "db.*", status=1)["tables"]
+    assert "over 32 deep" in gap["error"] and found["table"] == "db." * 32 + "t"
+
+
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 CONFIGS = {
     "long": ("# " + "x" * 4 * 2**20, "4 MiB"),
