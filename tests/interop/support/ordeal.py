@@ -1,6 +1,7 @@
 """An operation on a small table, to be run again and again from the same start, and judged."""
 
 import datetime
+import json
 import os
 import re
 import shutil
@@ -27,7 +28,16 @@ OPERATIONS = {
     "expire-data": ("expire-data db.t --older-than 5d", 2),
     "rollback": ("rollback db.t --snapshot SNAPSHOT", 2),
     "undo": ("undo RUN", 2),
+    "pin": ("pin db.t --name audit", 2),
     "maintain": ("maintain db.*", 2),
+    "set-properties": ("maintain db.t --config properties.json", 2),
+}
+_OTHER_STEPS = (
+    "convert_deletes rewrite_position_deletes compact rewrite_manifests compute_stats"
+    " expire_snapshots remove_orphans"
+)
+_ONLY_PROPERTIES = {"properties": {"owner": "data"}} | {
+    step: {"enabled": False} for step in _OTHER_STEPS.split()
 }
 
 
@@ -71,6 +81,9 @@ class Ordeal:
             tagged = self.table.head("kept")
             words = words.replace("SNAPSHOT", str(tagged["snapshot-id"]))
             self.goal = self.table.serials(tagged)
+        if operation == "set-properties":
+            config = {"policies": {"lake": _ONLY_PROPERTIES}}
+            (self.sinter.home / "properties.json").write_text(json.dumps(config))
         if operation == "undo":
             (receipt,) = self.sinter.json("convert-deletes", "db.t")["tables"]
             words = words.replace("RUN", receipt["run"])
@@ -123,5 +136,6 @@ class Ordeal:
         self.check_rows()
         self.sinter(*self.arguments)
         assert self.check_rows() == self.goal
-        left = self.sinter.json(*self.arguments, "--dry-run")
-        assert not any(receipt.get("changed") for receipt in left["tables"]), left
+        (left,) = self.sinter.json(*self.arguments, "--dry-run")["tables"]
+        receipts = left.get("receipts", [left])  # `maintain` has one for each step.
+        assert not any(receipt["changed"] for receipt in receipts), left
