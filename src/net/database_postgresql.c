@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "net/database_driver.h"
-#include "net/url.h"
+#include "net/postgresql_settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,74 +12,11 @@
 typedef struct postgresql_db {
     sn_db base;
     const sn_env *env;
-    sn_strings keywords; /* libpq's connection settings; both lists end in NULL. */
-    sn_strings values;
-    PGconn *connection; /* NULL once lost. */
+    sn_pg_settings settings; /* The last is NULL. */
+    PGconn *connection;      /* NULL once lost. */
     bool reconnect;
     int64_t timeout_ms;
 } postgresql_db;
-
-/* Takes `value`. Of two settings with one keyword, libpq uses the later. */
-static void add_setting(postgresql_db *db, const char *keyword, char *value)
-{
-    SN_VEC_PUSH(&db->keywords, sn_strdup(keyword));
-    SN_VEC_PUSH(&db->values, value);
-}
-
-static char *decoded(const void *text, size_t size_bytes)
-{
-    sn_text result = {0};
-    sn_url_decode(&result, sn_slice_of(text, size_bytes), false);
-    return sn_text_take(&result);
-}
-
-static void add_query_settings(postgresql_db *db, sn_slice query)
-{
-    sn_slice raw_key, raw_value;
-    bool wants_tls = false, has_mode = false;
-    while (sn_url_next_param(&query, &raw_key, &raw_value)) {
-        char *key = decoded(raw_key.data, raw_key.size);
-        char *value = decoded(raw_value.data, raw_value.size);
-        /* The first three are JDBC's spellings. */
-        if (strcmp(key, "currentSchema") == 0)
-            add_setting(db, "options", sn_strf("-csearch_path=%s", value));
-        else if (strcmp(key, "ApplicationName") == 0)
-            add_setting(db, "application_name", sn_strdup(value));
-        else if (strcmp(key, "ssl") == 0)
-            wants_tls = strcmp(value, "false") != 0;
-        else
-            add_setting(db, key, sn_strdup(value));
-        has_mode = has_mode || strcmp(key, "sslmode") == 0;
-        free(key);
-        free(value);
-    }
-    /* As in JDBC, `ssl` verifies the server, and gives way to `sslmode`. */
-    if (wants_tls && !has_mode)
-        add_setting(db, "sslmode", sn_strdup("verify-full"));
-}
-
-/*
- * The user and password are split off here, not by libpq, which would take a bare `/` or `@` in a
- * password for the start of the host and then quote the rest in its error.
- */
-static void add_address(postgresql_db *db, const char *address)
-{
-    const char *query = strchr(address, '?');
-    while (query && query[1 + strcspn(query + 1, "=@?")] != '=')
-        query = strchr(query + 1, '?');
-    const char *end = query ? query : address + strlen(address);
-    const char *at = memrchr(address, '@', (size_t)(end - address));
-    const char *host = at ? at + 1 : address;
-    add_setting(db, "dbname", sn_strf("postgresql://%.*s", (int)(end - host), host));
-    if (at) {
-        const char *colon = memchr(address, ':', (size_t)(at - address));
-        add_setting(db, "user", decoded(address, (size_t)((colon ? colon : at) - address)));
-        if (colon)
-            add_setting(db, "password", decoded(colon + 1, (size_t)(at - colon - 1)));
-    }
-    if (query)
-        add_query_settings(db, sn_slice_str(query + 1));
-}
 
 static void disconnect(postgresql_db *db)
 {
@@ -96,8 +33,8 @@ static void log_notice(void *context, const char *message)
 
 static sn_status connect_to_server(postgresql_db *db, sn_error *err)
 {
-    db->connection = PQconnectdbParams((const char *const *)db->keywords.items,
-                                       (const char *const *)db->values.items, 1);
+    db->connection = PQconnectdbParams((const char *const *)db->settings.keywords.items,
+                                       (const char *const *)db->settings.values.items, 1);
     if (PQstatus(db->connection) == CONNECTION_OK && PQsetnonblocking(db->connection, 1) == 0) {
         PQsetNoticeProcessor(db->connection, log_notice, db);
         db->base.lost = false;
@@ -242,8 +179,7 @@ static void postgresql_close(sn_db *self)
 {
     postgresql_db *db = (postgresql_db *)self;
     disconnect(db);
-    sn_strings_clear(&db->keywords);
-    sn_strings_clear(&db->values);
+    sn_pg_settings_clear(&db->settings);
     free(db);
 }
 
@@ -256,13 +192,15 @@ sn_status sn_db_postgresql_open(const sn_env *env, const char *address,
     db->env = env;
     db->reconnect = options->reconnect;
     db->timeout_ms = options->timeout_ms;
-    add_setting(db, "fallback_application_name", sn_strdup("sinter"));
-    add_setting(db, "client_encoding", sn_strdup("UTF8"));
-    add_setting(db, "connect_timeout", sn_strf("%" PRId64, (options->timeout_ms + 999) / 1000));
-    add_setting(db, "user", sn_strdup(options->user));
-    add_setting(db, "password", sn_strdup(options->password));
-    add_address(db, address);
-    add_setting(db, NULL, NULL);
+    sn_pg_settings *settings = &db->settings;
+    sn_pg_settings_add(settings, "fallback_application_name", sn_strdup("sinter"));
+    sn_pg_settings_add(settings, "client_encoding", sn_strdup("UTF8"));
+    sn_pg_settings_add(settings, "connect_timeout",
+                       sn_strf("%" PRId64, (options->timeout_ms + 999) / 1000));
+    sn_pg_settings_add(settings, "user", sn_strdup(options->user));
+    sn_pg_settings_add(settings, "password", sn_strdup(options->password));
+    sn_pg_settings_add_address(settings, address);
+    sn_pg_settings_add(settings, NULL, NULL);
 
     *out = NULL;
     sn_status status = connect_to_server(db, err);
