@@ -46,6 +46,11 @@ def measure_inside(pid, work):
     return Cost(wall_seconds, cpu_seconds, int(peak_kib) * 1024)
 
 
+def median_run(runs, cost_of=lambda run: run):
+    """The run with the median wall time. Each is a Cost, unless `cost_of` finds its Cost."""
+    return sorted(runs, key=lambda run: cost_of(run).wall_seconds)[len(runs) // 2]
+
+
 def time_call(work):
     start = time.perf_counter()
     work()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from contenders import CONTENDERS
 from datasets import sql_list
-from measure import Cost, time_call
+from measure import Cost, median_run, time_call
 from report import mebibytes, megabytes, progress, seconds
 
 # A short scan varies by a third from one run to the next.
@@ -54,9 +54,8 @@ def measure(bench, source, run, is_parquet=True, repeats=None, scans=True):
             costs.append(run(bench, source, directory).cost)
     with bench.scratch() as directory:
         last = run(bench, source, directory)
-        costs = sorted([*costs, last.cost], key=lambda cost: cost.wall_seconds)
         output_bytes = sum(path.stat().st_size for path in last.outputs)
-        result = Result(costs[len(costs) // 2], output_bytes, last.receipt)
+        result = Result(median_run([*costs, last.cost]), output_bytes, last.receipt)
         if is_parquet:
             _check_rows(bench, source, last.outputs)
         if is_parquet and scans and not bench.options.no_scans:

@@ -26,15 +26,19 @@ def clicks_pyarrow(bench, lake):
         table.append(pq.read_table(path))
 
 
-@dataset("TPC-H lineitem at scale 1.5 as Spark writes it")
-def lineitem(bench, lake):
+def write_tpch(bench, lake, table, scale, file_count):
     session = bench.spark.use(lake).session
     with bench.scratch() as directory:
-        options = ["--scale-factor=1.5", "--tables=lineitem", "--parts=48", "--quiet"]
-        subprocess.run(["tpchgen-cli", "parquet", *options], cwd=directory, check=True)
+        options = [f"--scale-factor={scale}", f"--tables={table}", f"--parts={file_count}"]
+        subprocess.run(["tpchgen-cli", "parquet", *options, "--quiet"], cwd=directory, check=True)
         session.conf.set("spark.sql.files.openCostInBytes", "1g")  # One task for each part.
-        session.read.parquet(str(directory / "lineitem")).writeTo(TABLE).create()
+        session.read.parquet(str(directory / table)).writeTo(TABLE).create()
         session.conf.unset("spark.sql.files.openCostInBytes")
+
+
+@dataset("TPC-H lineitem at scale 1.5 as Spark writes it")
+def lineitem(bench, lake):
+    write_tpch(bench, lake, "lineitem", scale=1.5, file_count=48)
 
 
 def compact(data, bench, **speedups):

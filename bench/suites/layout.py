@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import psutil
 from datasets import TABLE, dataset
 from measure import measure_command
 from report import mebibytes, megabytes, progress
-from suites.compact import clicks_tiny
+from suites.compact import clicks_tiny, write_tpch
 from support import duck
 from support.lake import Lake, local_path
 from support.program import binary
@@ -25,15 +24,7 @@ LEARNED_ROUNDS = 20
 
 
 def _tpch_dataset(table, file_count):
-    def build(bench, lake):
-        session = bench.spark.use(lake).session
-        with bench.scratch() as directory:
-            options = ["--scale-factor=1", f"--tables={table}", f"--parts={file_count}", "--quiet"]
-            subprocess.run(["tpchgen-cli", "parquet", *options], cwd=directory, check=True)
-            session.conf.set("spark.sql.files.openCostInBytes", "1g")  # One task for each part.
-            session.read.parquet(str(directory / table)).writeTo(TABLE).create()
-            session.conf.unset("spark.sql.files.openCostInBytes")
-
+    build = partial(write_tpch, table=table, scale=1, file_count=file_count)
     build.__name__ = f"sf1_{table}"
     return dataset(f"TPC-H {table} at scale 1 as Spark writes it")(build)
 

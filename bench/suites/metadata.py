@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from datasets import TABLE
-from measure import measure_command, measure_inside
+from measure import measure_command, measure_inside, median_run
 from report import mebibytes, progress, seconds
 from stream_history import History
 from support.program import binary
@@ -61,7 +61,7 @@ def measure(bench, operation, run, history, repeats):
         with bench.scratch() as directory, history.checkout(directory) as lake:
             costs.append(run(bench, operation, lake))
             _check(operation, history, lake)
-    return sorted(costs, key=lambda cost: cost.wall_seconds)[repeats // 2]
+    return median_run(costs)
 
 
 def compare(operation, bench):

@@ -4,7 +4,7 @@ import json
 import os
 
 from many_tables import many_tables
-from measure import measure_command
+from measure import measure_command, median_run
 from report import mebibytes, progress, seconds
 from support.program import binary
 
@@ -26,7 +26,7 @@ def tables(bench):
         costs = {}
         for label, flags in _PASSES.items():
             runs = [measure_command([*command, *flags])[0] for _ in range(bench.options.repeats)]
-            costs[label] = sorted(runs, key=lambda cost: cost.wall_seconds)[len(runs) // 2]
+            costs[label] = median_run(runs)
     due = summary["by_status"]["due"]
     if summary["tables"] != TABLE_COUNT or summary["by_status"]["failed"] or not due:
         raise SystemExit(f"the plan is not the one expected: {summary}")

@@ -8,7 +8,7 @@ from pyiceberg.manifest import DATA_FILE_TYPE, DataFile
 
 from clicks import clicks
 from datasets import TABLE, dataset
-from measure import measure_command, measure_inside
+from measure import measure_command, measure_inside, median_run
 from report import mebibytes, progress, seconds
 from support.fault_proxy import FaultProxy
 from support.lake import Lake, local_path
@@ -122,7 +122,7 @@ def small_files(bench):
             for _ in range(1 if contender == "spark" else bench.options.repeats):  # Minutes each.
                 proxy.clear()
                 repeats.append(table.measure(compact, store.url if is_direct else proxy.url))
-            cost = sorted(repeats, key=lambda each: each.wall_seconds)[len(repeats) // 2]
+            cost = median_run(repeats)
             costs[name], gets[name] = cost.wall_seconds, len(proxy.received("^GET .*/inputs/"))
             counts = ["", ""] if is_direct else [f"{len(proxy.requests):,}", f"{gets[name]:,}"]
             times = [seconds(cost.wall_seconds), seconds(cost.cpu_seconds)]

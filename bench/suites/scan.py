@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from many_tables import CATALOG, many_tables
-from measure import measure_command
+from measure import measure_command, median_run
 from report import mebibytes, progress, seconds
 from support.program import binary
 
@@ -24,7 +24,7 @@ def run_sinter(bench, uri):
                 runs[label].append(measure_command([*command, *flags, *bench.options.sinter_flags]))
     medians = {}
     for label, results in runs.items():
-        cost, output = sorted(results, key=lambda each: each[0].wall_seconds)[len(results) // 2]
+        cost, output = median_run(results, lambda result: result[0])
         medians[label] = cost, json.loads(output)
     return medians
 

@@ -18,9 +18,10 @@ from many_tables import many_tables
 from report import mebibytes, progress
 from support.lake import Lake
 from support.lean_table import CommitConflictError
-from support.loop import degraded, eventually, file_count, small_files
+from support.loop import degraded, file_count, small_files
 from support.program import Program
 from support.server import running
+from support.waiting import eventually
 
 TABLE_COUNT = int(os.environ.get("SINTER_BENCH_SERVED_TABLES", "10000"))
 RECEIPT_COUNT = int(os.environ.get("SINTER_BENCH_RECEIPTS", "1000000"))

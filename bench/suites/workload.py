@@ -5,12 +5,11 @@ import datetime
 import json
 import random
 import re
-import statistics
 
 import pyarrow as pa
 import sqlglot
 
-from measure import measure_command, time_call
+from measure import measure_command, median_run, time_call
 from report import mebibytes, megabytes, progress, seconds
 from support import tpc
 from support.lake import Lake
@@ -87,8 +86,7 @@ def _import(bench, lake, path):
         if json.loads(output)["understood"] != _QUERIES:
             raise SystemExit(f"not every query was understood: {output}")
         costs.append(cost)
-    median = statistics.median_low(cost.wall_seconds for cost in costs)
-    return next(cost for cost in costs if cost.wall_seconds == median)
+    return median_run(costs)
 
 
 def import_queries(bench):

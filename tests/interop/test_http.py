@@ -62,7 +62,10 @@ def test_hands_other_replies_back_at_once(shell, scripted, status):
 
 @pytest.mark.parametrize("form", ["seconds", "date"])
 def test_waits_as_long_as_the_server_asks(shell, scripted, form):
-    dates = {"Date": "Wed, 31 Jan 2024 12:00:00 GMT", "Retry-After": "Wed, 31 Jan 2024 12:00:01 GMT"}
+    dates = {
+        "Date": "Wed, 31 Jan 2024 12:00:00 GMT",
+        "Retry-After": "Wed, 31 Jan 2024 12:00:01 GMT",
+    }
     asked = dates if form == "date" else {"Retry-After": "1"}
     server = scripted(Reply(429, headers=asked), Reply())
     started = time.monotonic()

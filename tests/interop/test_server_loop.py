@@ -25,7 +25,6 @@ from support.loop import (
     degraded,
     ended,
     events,
-    eventually,
     file_count,
     plan_status,
     run_task,
@@ -34,6 +33,7 @@ from support.loop import (
     stored,
 )
 from support.mock_server import MockServer, Reply
+from support.waiting import eventually
 from test_live_writer import Upserter
 
 SECONDS = float(os.environ.get("SINTER_LIVE_SECONDS", "3"))

@@ -10,12 +10,12 @@ from support.loop import (
     degraded,
     ended,
     events,
-    eventually,
     file_count,
     run_task,
     set_policies,
     small_files,
 )
+from support.waiting import eventually
 
 SECRET = "a-secret-that-stays-in"
 

@@ -14,8 +14,9 @@ from support.lake import Lake
 from support.program import finish
 from support.rows import assert_same_rows
 from support.service import free_port
-from support.spark_routes import Connect, configured, tls_front, wait_until
+from support.spark_routes import Connect, configured, tls_front
 from support.tcp_proxy import TcpProxy
+from support.waiting import eventually
 
 
 @pytest.fixture(scope="session")
@@ -229,12 +230,12 @@ def test_a_restart_and_a_broken_connection_reattach(lake, connect, remote):
         program = remote(uri=f"sc://127.0.0.1:{proxy.port}")
         with connect.occupied():
             first = program.start("compact", TABLE)
-            wait_until(lambda: connect.active_jobs() == 2)
+            eventually(lambda: connect.active_jobs() == 2)
             first.kill()
             finish(first, status=None)
             seen = len(proxy.requests)
             second = program.start("compact", TABLE)
-            wait_until(lambda: len(proxy.requests) > seen)
+            eventually(lambda: len(proxy.requests) > seen)
             proxy.drop_connections()
         finish(second)
         assert len(proxy.received(b"rewrite_data_files")) == 1
@@ -245,11 +246,11 @@ def test_an_interrupt_cancels_the_statement(lake, connect, remote):
     small_files(lake)
     with connect.occupied():
         process = remote().start("compact", TABLE)
-        wait_until(lambda: connect.active_jobs() == 2)
+        eventually(lambda: connect.active_jobs() == 2)
         process.send_signal(signal.SIGINT)
         assert finish(process, status=None).returncode != 0
-        wait_until(lambda: connect.active_jobs() == 1)
-    wait_until(lambda: not connect.active_jobs())
+        eventually(lambda: connect.active_jobs() == 1)
+    eventually(lambda: not connect.active_jobs())
     assert len(paths(lake)) == 5
 
 

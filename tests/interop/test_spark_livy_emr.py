@@ -11,7 +11,8 @@ from support.fault_proxy import answer, lose_reply
 from support.mock_server import Reply
 from support.program import finish
 from support.rows import assert_same_rows
-from support.spark_routes import EmrServerless, EmrSteps, Livy, configured, wait_until
+from support.spark_routes import EmrServerless, EmrSteps, Livy, configured
+from support.waiting import eventually
 
 ROUTES = {"livy": Livy, "emr": EmrSteps, "emr-serverless": EmrServerless}
 
@@ -102,7 +103,7 @@ def test_a_run_that_aws_does_not_know_is_lost(route, remote):
 def test_a_restart_reattaches(lake, route, remote):
     program, route.held = remote(), True
     process = program.start("compact", TABLE)
-    wait_until(lambda: route.submitted)
+    eventually(lambda: route.submitted)
     process.kill()
     finish(process, status=None)
     route.held = False
@@ -113,7 +114,7 @@ def test_a_restart_reattaches(lake, route, remote):
 def test_an_interrupt_cancels_the_job(lake, route, remote):
     route.held = True
     process = remote().start("compact", TABLE)
-    wait_until(lambda: route.submitted)
+    eventually(lambda: route.submitted)
     process.send_signal(signal.SIGINT)
     assert finish(process, status=None).returncode != 0
     assert route.cancelled == 1 and len(paths(lake)) == 5
@@ -140,7 +141,7 @@ def test_a_livy_session_that_dies_says_why(route, remote):
 def test_a_restarted_livy_reuses_numbers(lake, route, remote):
     program, route.held = remote(), True
     process = program.start("compact", TABLE)
-    wait_until(lambda: route.front.received("GET /sessions/0/statements/0"))
+    eventually(lambda: route.front.received("GET /sessions/0/statements/0"))
     theirs = {"id": 0, "code": "SELECT 1", "outcome": ({}, None)}
     route.sessions[0] = {"id": 0, "name": "notebook", "state": "idle", "statements": [theirs]}
     finish(process, status=1)
@@ -156,7 +157,7 @@ def test_a_rivals_rewrite_is_not_taken_for_a_lost_job(lake, spark, route, remote
     program, route.held = remote(), True
     command = ("compact", "db.p", "--where", "p = 1", "--min-input-files", 2)
     process = program.start(*command)
-    wait_until(lambda: route.submitted)
+    eventually(lambda: route.submitted)
     process.kill()
     finish(process, status=None)
     route.sessions.clear()

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import sqlite3
-import time
 
 import pytest
 
@@ -16,6 +15,7 @@ from support.lean_table import fragmented, make_rows, without
 from support.program import finish
 from support.rows import assert_same_rows
 from support.trino import PASSWORD, bearer_token
+from support.waiting import eventually
 
 IS_THOROUGH = "SINTER_TRINO_THOROUGH" in os.environ
 NO_MINIMUM = {
@@ -43,13 +43,6 @@ def configure(trino, tmp_path):
     return write
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def statements_seen(trino):
     query = "SELECT query_id FROM system.runtime.queries WHERE source = 'sinter'"
     return {row[0] for row in trino.rows(query)}
@@ -70,7 +63,7 @@ def running_queries(trino, count):
         for cursor in cursors:
             cursor.cancel()
         active = "SELECT 1 FROM system.runtime.queries WHERE state = 'RUNNING'"
-        wait_until(lambda: len(trino.rows(active)) == 1)
+        eventually(lambda: len(trino.rows(active)) == 1)
 
 
 @contextlib.contextmanager
@@ -80,7 +73,7 @@ def stalled_compaction(sinter, lake, *flags):
         database.execute("BEGIN IMMEDIATE")
         before = lake.stored_files()
         process = sinter.start("compact", TABLE, "--json", *flags)
-        wait_until(lambda: any(path.suffix == ".avro" for path in lake.stored_files() - before))
+        eventually(lambda: any(path.suffix == ".avro" for path in lake.stored_files() - before))
         yield process
 
 

@@ -1,5 +1,5 @@
-#include "iceberg/location.h"
 #include "iceberg/column_metrics.h"
+#include "iceberg/location.h"
 #include "iceberg/name_mapping.h"
 #include "iceberg/write_properties.h"
 

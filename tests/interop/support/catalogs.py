@@ -19,7 +19,7 @@ from hive_metastore import ThriftHiveMetastore, ttypes
 from pyiceberg.catalog import load_catalog
 
 from support.catalog_servers import POSTGRESQL_PASSWORD
-from support.fault_proxy import ALWAYS, FaultProxy, lose_reply
+from support.fault_proxy import ALWAYS, FaultProxy, lose_reply, preceded_by
 from support.lake import Lake
 from support.mock_server import Reply
 from support.program import finish
@@ -139,11 +139,7 @@ class RestLake(CatalogLake):
         self.connect({"uri": url}, {"uri": self.proxy.url})
 
     def before_commit(self, action):
-        def fault(request, forward):
-            action()
-            return forward(request)
-
-        self.proxy.inject(self.commit_request, fault)
+        self.proxy.inject(self.commit_request, preceded_by(action))
 
     def lose_commit_reply(self):
         self.proxy.inject(self.commit_request, lose_reply())
@@ -207,11 +203,7 @@ class GlueLake(CatalogLake):
         return forward(request)
 
     def before_commit(self, action):
-        def fault(request, forward):
-            action()
-            return forward(request)
-
-        self.faults.append(fault)
+        self.faults.append(preceded_by(action))
 
     def lose_commit_reply(self):
         self.faults.append(lose_reply())

@@ -47,6 +47,16 @@ def lose_reply(status=None, body=b""):
     return fault
 
 
+def preceded_by(action):
+    """Calls `action`, then lets the request through."""
+
+    def fault(request, forward):
+        action()
+        return forward(request)
+
+    return fault
+
+
 def cut_reply():
     """Sends half of the server's reply."""
 

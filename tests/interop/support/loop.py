@@ -3,9 +3,9 @@
 import contextlib
 import json
 import sqlite3
-import time
 
 from support.lean_table import BY_REGION, LeanTable, make_rows
+from support.waiting import eventually
 
 BRISK = {
     "scheduler": {"min_check_interval": "200ms", "max_check_interval": "500ms"},
@@ -13,16 +13,6 @@ BRISK = {
 }
 AUTO = {"lake": {"mode": "auto"}}
 ACTIVE = ("queued", "running")
-
-
-def eventually(probe, seconds=60):
-    """The first true value of `probe()`."""
-    __tracebackhide__ = True
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
-        time.sleep(0.05)
-    return found
 
 
 def small_files(table, count=25):

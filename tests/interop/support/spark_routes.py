@@ -13,7 +13,6 @@ import socket
 import ssl
 import sys
 import threading
-import time
 import uuid
 from dataclasses import replace
 from unittest import mock
@@ -24,6 +23,7 @@ import boto3
 from support.environment import ROOT
 from support.fault_proxy import FaultProxy
 from support.mock_server import MockServer, Reply
+from support.waiting import eventually
 
 ROLE = "arn:aws:iam::123456789012:role/maintenance"
 
@@ -33,13 +33,6 @@ def configured(sinter, lake, **settings):
     path = sinter.home / f"{uuid.uuid4()}.yaml"
     path.write_text(json.dumps({"engines": {"spark": {"catalog": lake.name} | settings}}))
     return sinter.with_flags(*lake.flags, "--config", path, "--engine", "spark")
-
-
-def wait_until(condition, timeout_seconds=120):
-    deadline = time.monotonic() + timeout_seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
 
 
 class Connect:
@@ -77,7 +70,7 @@ class Connect:
         thread = threading.Thread(target=query)
         thread.start()
         try:
-            wait_until(self.active_jobs)
+            eventually(self.active_jobs)
             yield
         finally:
             self.context.cancelJobGroup("analyst")

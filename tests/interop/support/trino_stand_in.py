@@ -1,4 +1,4 @@
-"""Speaks Trino's protocol, for versions and faults that the real server here cannot show.
+"""Speaks Trino's protocol, for versions and faults that the real server of the tests cannot show.
 
 It runs no SQL. What a statement does is up to `on_start`.
 """
