@@ -18,6 +18,8 @@ install(FILES ${GENERATED}/_sinter DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site
 install(FILES ${GENERATED}/sinter.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The manual links to these.
+install(DIRECTORY deploy/emr-serverless deploy/helm DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME service)
 install(FILES deploy/systemd/sinter.service DESTINATION /lib/systemd/system)
