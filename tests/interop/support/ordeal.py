@@ -29,6 +29,7 @@ OPERATIONS = {
     "rollback": ("rollback db.t --snapshot SNAPSHOT", 2),
     "undo": ("undo RUN", 2),
     "pin": ("pin db.t --name audit", 2),
+    "layout": ("layout apply db.t --sort-by region,key", 2),
     "maintain": ("maintain db.*", 2),
     "set-properties": ("maintain db.t --config properties.json", 2),
 }
