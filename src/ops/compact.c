@@ -27,22 +27,49 @@ typedef struct compaction {
     bool leaves_work;          /* That pass may have made files that are worth rewriting. */
 } compaction;
 
-static bool is_missized(const sn_compact_rules *rules, int64_t size_bytes)
+typedef struct size_faults {
+    size_t undersized_count;
+    size_t oversized_count;
+    int64_t possible_cuts; /* Between the rows of oversized files. */
+} size_faults;
+
+static void note_size(const sn_compact_rules *rules, int64_t size_bytes, int64_t record_count,
+                      size_faults *faults)
 {
-    return size_bytes < rules->min_bytes || size_bytes > rules->max_bytes;
+    faults->undersized_count += size_bytes < rules->min_bytes;
+    if (size_bytes > rules->max_bytes) {
+        faults->oversized_count++;
+        faults->possible_cuts += record_count - 1;
+    }
 }
 
-/* A rewrite for size that improves nothing would be planned again on every run. */
+static size_faults faults_of_outputs(const sn_compact_rules *rules, const sn_task_result *result)
+{
+    size_faults faults = {0};
+    for (size_t i = 0; i < result->outputs.count; i++)
+        note_size(rules, result->outputs.items[i].size_bytes, result->outputs.items[i].record_count,
+                  &faults);
+    return faults;
+}
+
+/*
+ * A rewrite for size that improves nothing would be planned again on every run. A sorted group also
+ * holds files of a good size, so one such output does not show a gain.
+ */
 static bool is_pointless(const sn_compact_rules *rules, const sn_group *group)
 {
-    const sn_task_result *result = &group->data;
     if ((group->reason != sn_reason_small_files && group->reason != sn_reason_large_files) ||
-        result->deleted_rows > 0 || result->outputs.count != group->files.count)
+        group->data.deleted_rows > 0)
         return false;
-    for (size_t i = 0; i < result->outputs.count; i++)
-        if (!is_missized(rules, result->outputs.items[i].size_bytes))
-            return false;
-    return true;
+    size_faults before = {0}, after = faults_of_outputs(rules, &group->data);
+    for (size_t i = 0; i < group->files.count; i++)
+        note_size(rules, group->files.items[i]->size_bytes, group->files.items[i]->record_count,
+                  &before);
+    if (before.undersized_count == 0)
+        return after.possible_cuts >= before.possible_cuts;
+    return group->data.outputs.count == group->files.count &&
+           after.undersized_count + after.oversized_count >=
+               before.undersized_count + before.oversized_count;
 }
 
 /* R1, from the manifests' counts rather than the engine's. */
@@ -290,13 +317,8 @@ static void add_sort_figures(sn_receipt *receipt, const sn_sort_figures *figures
 /* The size of an output is estimated while it is written, so it can miss. */
 static bool misses_sizes(const sn_compact_rules *rules, const sn_task_result *result)
 {
-    size_t undersized_count = 0;
-    for (size_t i = 0; i < result->outputs.count; i++) {
-        if (result->outputs.items[i].size_bytes > rules->max_bytes)
-            return true;
-        undersized_count += result->outputs.items[i].size_bytes < rules->min_bytes;
-    }
-    return undersized_count > 1;
+    size_faults faults = faults_of_outputs(rules, result);
+    return faults.oversized_count > 0 || faults.undersized_count > 1;
 }
 
 static void account_group(sn_job *job, const sn_group *group)

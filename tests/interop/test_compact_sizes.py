@@ -92,6 +92,17 @@ def test_target_flag_overrides_the_property_and_a_split_file_loses_no_row(sinter
     assert_nothing_to_do(sinter, lake, *flags)
 
 
+@pytest.mark.parametrize("count", [6, 10, 12])
+def test_a_curve_whose_files_cannot_all_be_small_enough_is_left(sinter, lake, count):
+    rng = random.Random(1)
+    lake.create(
+        TABLE, [pa.table({name: [rng.randrange(9) for _ in range(count)] for name in "abc"})]
+    )
+    flags = ["--hilbert-by", "a,b", "--target-file-size", 600]
+    rewrite(sinter, *flags)
+    assert_nothing_to_do(sinter, lake, *flags)
+
+
 def test_receipt_and_snapshot_describe_the_rewrite(sinter, lake):
     table_of_files(lake, [2] * 5)
 
