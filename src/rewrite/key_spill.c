@@ -15,6 +15,7 @@
 #define BUCKET_COUNT 256
 #define MAX_BLOCK_BYTES ((size_t)1 << 20)
 #define FILTER_KEYS_PER_WORD 4
+#define PREFETCH_ROWS 16
 
 enum {
     DELETES,
@@ -47,15 +48,19 @@ static uint64_t spread(uint64_t hash)
     return sn_hash_mix(~hash);
 }
 
+static _Atomic uint64_t *filter_word(const spilling_join *self, uint64_t hash)
+{
+    uint64_t word_count = self->filter.size / sizeof(uint64_t);
+    return (_Atomic uint64_t *)self->filter.data + ((spread(hash) >> 32) * word_count >> 32);
+}
+
 /* Adds the key while the filter is being filled; afterwards, tests it. */
 static bool passes_filter(spilling_join *self, uint64_t hash)
 {
     uint64_t bits = spread(hash), mask = 0;
     for (int shift = 8; shift < 32; shift += 6)
         mask |= UINT64_C(1) << ((bits >> shift) & 63);
-    uint64_t word_count = self->filter.size / sizeof(uint64_t);
-    _Atomic uint64_t *word =
-        (_Atomic uint64_t *)self->filter.data + ((bits >> 32) * word_count >> 32);
+    _Atomic uint64_t *word = filter_word(self, hash);
     if (self->filter_is_complete)
         return (atomic_load_explicit(word, memory_order_relaxed) & mask) == mask;
     atomic_fetch_or_explicit(word, mask, memory_order_relaxed);
@@ -80,6 +85,9 @@ static sn_status spill_keys(void *context, size_t file, size_t worker, const sn_
     spilling_join *self = context;
     sn_status status = SN_OK;
     for (size_t row = 0; row < keys->row_count && status == SN_OK; row++) {
+        /* The filter is larger than the processor's cache. */
+        if (row + PREFETCH_ROWS < keys->row_count)
+            __builtin_prefetch((const void *)filter_word(self, keys->hashes[row + PREFETCH_ROWS]));
         if (!passes_filter(self, keys->hashes[row]))
             continue;
         int64_t number = self->side == DELETES
