@@ -136,6 +136,21 @@ static void note_layers(piece **pile, size_t count, const int64_t *records, int6
         pile[i]->first_layer = pile[i]->layer == OVERFLOW_LAYER ? NO_LAYER : ranks[pile[i]->layer];
 }
 
+static const sn_overlap_file *first_file(const planner *self, const sn_span *span)
+{
+    return self->line.files[span->first_file];
+}
+
+/* A run never overlaps itself: a file that must go only takes along those that it reaches over. */
+static sn_overlap_cause cause_of(const planner *self, piece *const *pile, size_t count)
+{
+    uint64_t run = first_file(self, &pile[0]->span)->run;
+    for (size_t i = 1; i < count; i++)
+        if (!run || first_file(self, &pile[i]->span)->run != run)
+            return SN_CAUSE_OVERLAP;
+    return SN_CAUSE_FORCED;
+}
+
 static void take_piles(planner *self, piece **pieces, size_t count, bool is_whole);
 
 static void take_pile(planner *self, piece **pile, size_t count, bool is_whole)
@@ -156,10 +171,13 @@ static void take_pile(planner *self, piece **pile, size_t count, bool is_whole)
             pile[kept++] = pile[i];
 
     /* Without the larger layers, the rest may fall apart into piles that are not yet due. */
-    if (kept < count)
+    if (kept < count) {
         take_piles(self, pile, kept, false);
-    for (size_t i = 0; kept == count && i < count; i++)
-        pile[i]->cause = pile[i]->must_go ? pile[i]->cause : SN_CAUSE_OVERLAP;
+        return;
+    }
+    sn_overlap_cause cause = cause_of(self, pile, count);
+    for (size_t i = 0; i < count; i++)
+        pile[i]->cause = pile[i]->must_go ? pile[i]->cause : cause;
 }
 
 /* `pieces` are in order of their starts, and are overwritten. */
@@ -171,11 +189,6 @@ static void take_piles(planner *self, piece **pieces, size_t count, bool is_whol
             end = SN_MAX(end, pieces[next]->span.end);
         take_pile(self, pieces + first, next - first, is_whole);
     }
-}
-
-static const sn_overlap_file *first_file(const planner *self, const sn_span *span)
-{
-    return self->line.files[span->first_file];
 }
 
 static void make_pieces(planner *self)

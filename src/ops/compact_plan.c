@@ -36,7 +36,6 @@ typedef struct bin {
     bool has_deletes;
     bool has_oversized;
     sn_overlap_cause cause; /* The weightiest among its files. */
-    uint64_t only_run;      /* The sorted run that all its files are from, or 0. */
 } bin;
 
 sn_status sn_compact_rules_make(const sn_compact_options *options, const sn_metadata *metadata,
@@ -109,8 +108,7 @@ static const char *judge(const sn_compact_rules *rules, const bin *full)
         return "all files requested";
     if (full->cause == SN_CAUSE_UNORDERED)
         return "not in order";
-    /* An oversized file takes along those of its own run that its bounds reach over. */
-    if (full->cause == SN_CAUSE_OVERLAP && !(full->only_run && full->has_oversized))
+    if (full->cause == SN_CAUSE_OVERLAP)
         return "overlap";
     if (full->has_deletes)
         return "deletes";
@@ -209,8 +207,6 @@ static void bin_as_planned(planner *self, const sn_live_file_list *files,
         if (!described[i].cause)
             continue;
         bin *open = &bins[described[i].group];
-        bool is_same_run = open->group.files.count == 0 || open->only_run == described[i].run;
-        open->only_run = is_same_run ? described[i].run : 0;
         add_to_bin(self, open, files->items[i],
                    described[i].forced && is_burdened(self, files->items[i]));
         open->cause = SN_MAX(open->cause, described[i].cause);
