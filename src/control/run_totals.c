@@ -49,17 +49,17 @@ sn_status sn_run_totals_list(sn_state *state, const char *source, int64_t since_
     bool by_day = grouping == SN_TOTALS_BY_DAY;
     const char *key = by_day ? "day" : "operation";
     const sn_row_column columns[] = {
-        {key, key, by_day ? SN_CELL_DAY : SN_CELL_TEXT},
-        {"runs", "sum(runs)", SN_CELL_INT},
-        {"done", "sum(done)", SN_CELL_INT},
-        {"failed", "sum(failed)", SN_CELL_INT},
-        {"elapsed_ms", "sum(elapsed_ms)", SN_CELL_INT},
-        {"read_bytes", "sum(read_bytes)", SN_CELL_INT},
-        {"fewer_files", "sum(fewer_files)", SN_CELL_INT},
-        {"freed_bytes", "sum(freed_bytes)", SN_CELL_INT},
-        {"cost", "sum(cost) / 1000000.0", SN_CELL_REAL},
-        {"measured_monthly_saving", "sum(measured_saving) / 1000000.0", SN_CELL_REAL},
-        {"projected_monthly_saving", "sum(projected_saving) / 1000000.0", SN_CELL_REAL},
+        {key, key, by_day ? SN_AS_DAY : SN_AS_TEXT},
+        {"runs", "sum(runs)", SN_AS_INT},
+        {"done", "sum(done)", SN_AS_INT},
+        {"failed", "sum(failed)", SN_AS_INT},
+        {"elapsed_ms", "sum(elapsed_ms)", SN_AS_INT},
+        {"read_bytes", "sum(read_bytes)", SN_AS_INT},
+        {"fewer_files", "sum(fewer_files)", SN_AS_INT},
+        {"freed_bytes", "sum(freed_bytes)", SN_AS_INT},
+        {"cost", "sum(cost) / 1000000.0", SN_AS_REAL},
+        {"measured_monthly_saving", "sum(measured_saving) / 1000000.0", SN_AS_REAL},
+        {"projected_monthly_saving", "sum(projected_saving) / 1000000.0", SN_AS_REAL},
         {0},
     };
     sn_rows rows = {.from = "sinter_run_totals", .group_by = key};

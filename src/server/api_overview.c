@@ -9,7 +9,7 @@ static sn_status count_by(sn_call *call, sn_rows *rows, const char *column, json
                           sn_error *err)
 {
     const sn_row_column columns[] = {
-        {"key", column, SN_CELL_TEXT}, {"count", "count(*)", SN_CELL_INT}, {0}};
+        {"key", column, SN_AS_TEXT}, {"count", "count(*)", SN_AS_INT}, {0}};
     json_t *groups = json_array();
     rows->group_by = column;
     sn_status status = sn_rows_select(call->state, rows, columns, NULL, INT32_MAX, 0, groups, err);

@@ -5,19 +5,19 @@
 static sn_status list_plans(sn_call *call, sn_error *err)
 {
     static const sn_row_column columns[] = {
-        {"table", "p.table_name", SN_CELL_TEXT},
-        {"lakehouse", "l.name", SN_CELL_TEXT},
-        {"grade", "p.grade", SN_CELL_TEXT},
-        {"status", "p.status", SN_CELL_TEXT},
-        {"reason", "p.reason", SN_CELL_TEXT},
-        {"mode", "p.mode", SN_CELL_TEXT},
-        {"due", "p.due", SN_CELL_WORDS},
-        {"plan", "p.plan_id", SN_CELL_TEXT},
-        {"priority", "p.priority", SN_CELL_REAL},
-        {"input_bytes", "p.work_bytes", SN_CELL_INT},
-        {"estimated_duration_ms", "p.work_ms", SN_CELL_INT},
-        {"next_run_at", "p.next_run_ms", SN_CELL_TIME},
-        {"planned_at", "p.planned_ms", SN_CELL_TIME},
+        {"table", "p.table_name", SN_AS_TEXT},
+        {"lakehouse", "l.name", SN_AS_TEXT},
+        {"grade", "p.grade", SN_AS_TEXT},
+        {"status", "p.status", SN_AS_TEXT},
+        {"reason", "p.reason", SN_AS_TEXT},
+        {"mode", "p.mode", SN_AS_TEXT},
+        {"due", "p.due", SN_AS_WORDS},
+        {"plan", "p.plan_id", SN_AS_TEXT},
+        {"priority", "p.priority", SN_AS_REAL},
+        {"input_bytes", "p.work_bytes", SN_AS_INT},
+        {"estimated_duration_ms", "p.work_ms", SN_AS_INT},
+        {"next_run_at", "p.next_run_ms", SN_AS_TIME},
+        {"planned_at", "p.planned_ms", SN_AS_TIME},
         {0},
     };
     sn_places places;
@@ -32,14 +32,10 @@ static sn_status list_plans(sn_call *call, sn_error *err)
 static sn_status list_approvals(sn_call *call, sn_error *err)
 {
     static const sn_row_column columns[] = {
-        {"plan", "plan", SN_CELL_JSON},
-        {"id", "id", SN_CELL_TEXT},
-        {"source", "source", SN_CELL_TEXT},
-        {"status", "status", SN_CELL_TEXT},
-        {"shown_at", "shown_ms", SN_CELL_TIME},
-        {"decided_at", "decided_ms", SN_CELL_TIME},
-        {"decided_by", "decided_by", SN_CELL_TEXT},
-        {0},
+        {"plan", "plan", SN_AS_MEMBERS},          {"id", "id", SN_AS_TEXT},
+        {"source", "source", SN_AS_TEXT},         {"status", "status", SN_AS_TEXT},
+        {"shown_at", "shown_ms", SN_AS_TIME},     {"decided_at", "decided_ms", SN_AS_TIME},
+        {"decided_by", "decided_by", SN_AS_TEXT}, {0},
     };
     sn_places places;
     SN_TRY(sn_call_places(call, &places, err));

@@ -7,15 +7,15 @@
 #define EXPORTED_AT_ONCE 1000
 
 static const sn_row_column columns[] = {
-    {"receipt", "receipt", SN_CELL_JSON},
-    {"status", "status", SN_CELL_TEXT},
-    {"source", "source", SN_CELL_TEXT},
-    {"started_at", "started_ms", SN_CELL_TIME},
-    {"task", "(SELECT task_id FROM sinter_task_runs WHERE run_id = sinter_runs.id)", SN_CELL_TEXT},
+    {"receipt", "receipt", SN_AS_MEMBERS},
+    {"status", "status", SN_AS_TEXT},
+    {"source", "source", SN_AS_TEXT},
+    {"started_at", "started_ms", SN_AS_TIME},
+    {"task", "(SELECT task_id FROM sinter_task_runs WHERE run_id = sinter_runs.id)", SN_AS_TEXT},
     {"author",
      "(SELECT t.author FROM sinter_task_runs r JOIN sinter_tasks t ON t.id = r.task_id"
      " WHERE r.run_id = sinter_runs.id)",
-     SN_CELL_TEXT},
+     SN_AS_TEXT},
     {0},
 };
 
@@ -61,7 +61,7 @@ static const sn_api_field exported[] = {
 static sn_status find_start(sn_call *call, const sn_places *places, int64_t from_ms,
                             int64_t skipped, int64_t *out_ms, sn_error *err)
 {
-    static const sn_row_column start[] = {{"ms", "started_ms", SN_CELL_INT}, {0}};
+    static const sn_row_column start[] = {{"ms", "started_ms", SN_AS_INT}, {0}};
     json_t *found = json_array();
     sn_rows rows = {.from = "sinter_runs"};
     add_filters(call, places, &rows);

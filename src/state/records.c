@@ -1,28 +1,26 @@
 #include "state/records.h"
 
-#include "base/units.h"
+#include "state/row_value.h"
 
 typedef struct reading {
     const char *shape;
     json_t *out;
 } reading;
 
-static sn_status read_value(char kind, const char *text, json_t **out, sn_error *err)
+static sn_row_value_kind kind_of(char mark)
 {
-    int64_t number = 0;
-    if (text && strchr("#?@", kind))
-        SN_TRY(sn_parse_int(text, &number, err));
-    if (!text || (kind == '@' && number == 0))
-        *out = json_null();
-    else if (kind == '{')
-        return sn_json_parse(sn_slice_str(text), out, err);
-    else if (kind == '@')
-        *out = json_string(sn_format_time(number).text);
-    else if (kind == '?')
-        *out = json_boolean(number);
-    else
-        *out = kind == '#' ? json_integer(number) : sn_json_text(text);
-    return SN_OK;
+    switch (mark) {
+    case '#':
+        return SN_AS_INT;
+    case '?':
+        return SN_AS_BOOL;
+    case '@':
+        return SN_AS_TIME;
+    case '{':
+        return SN_AS_JSON;
+    default:
+        return SN_AS_TEXT;
+    }
 }
 
 static sn_status take_row(void *context, const char *const *columns, size_t column_count,
@@ -33,12 +31,12 @@ static sn_status take_row(void *context, const char *const *columns, size_t colu
     json_array_append_new(self->out, row);
     const char *name = self->shape;
     for (size_t i = 0; i < column_count; i++) {
-        json_t *value;
         SN_ASSERT(*name);
-        SN_TRY(read_value(*name, columns[i], &value, err));
-        name += strspn(name, "#?@{");
+        sn_row_value_kind kind = kind_of(*name);
+        name += kind != SN_AS_TEXT;
         size_t length = strcspn(name, " ");
-        json_object_setn_new(row, name, length, value);
+        SN_TRY(sn_row_value_set(row, (sn_slice){(const uint8_t *)name, length}, kind, columns[i],
+                                err));
         name += length + strspn(name + length, " ");
     }
     return SN_OK;

@@ -1,6 +1,5 @@
 #include "state/rows.h"
 
-#include "base/json_bulk.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -103,33 +102,6 @@ sn_status sn_rows_count(sn_state *state, const sn_rows *rows, int64_t most, int6
     return status;
 }
 
-static json_t *split_words(const char *text)
-{
-    json_t *words = json_array();
-    while (*(text += strspn(text, ","))) {
-        size_t length = strcspn(text, ",");
-        json_array_append_new(words, json_stringn(text, length));
-        text += length;
-    }
-    return words;
-}
-
-static json_t *convert(sn_cell_kind kind, const char *cell)
-{
-    if (kind == SN_CELL_WORDS)
-        return split_words(cell ? cell : "");
-    if (!cell || kind == SN_CELL_TEXT)
-        return cell ? sn_json_text(cell) : json_null();
-    if (kind == SN_CELL_REAL)
-        return json_real(strtod(cell, NULL));
-    int64_t number = strtoll(cell, NULL, 10);
-    if (kind == SN_CELL_DAY)
-        return json_stringn(sn_format_time(number * SN_DAY_MS).text, strlen("1970-01-01"));
-    if (kind == SN_CELL_TIME)
-        return number ? json_string(sn_format_time(number).text) : json_null();
-    return json_integer(number);
-}
-
 typedef struct reading {
     const sn_row_column *columns;
     json_t *out;
@@ -140,16 +112,9 @@ static sn_status take_row(void *context, const char *const *cells, size_t count,
     const reading *self = context;
     json_t *row = json_object();
     json_array_append_new(self->out, row);
-    for (size_t i = 0; i < count; i++) {
-        json_t *members;
-        if (self->columns[i].kind != SN_CELL_JSON) {
-            json_object_set_new(row, self->columns[i].key,
-                                convert(self->columns[i].kind, cells[i]));
-        } else if (cells[i]) {
-            SN_TRY(sn_json_parse_bulk(sn_slice_str(cells[i]), &members, err));
-            json_object_update_new(row, members);
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        SN_TRY(sn_row_value_set(row, sn_slice_str(self->columns[i].key), self->columns[i].kind,
+                                cells[i], err));
     return SN_OK;
 }
 

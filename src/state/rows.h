@@ -5,23 +5,14 @@
 #include "base/arena.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "state/row_value.h"
 #include "state/state.h"
-
-typedef enum sn_cell_kind {
-    SN_CELL_TEXT,
-    SN_CELL_INT,
-    SN_CELL_REAL,
-    SN_CELL_TIME,  /* Milliseconds, of which 0 is null. */
-    SN_CELL_DAY,   /* Days since 1970. */
-    SN_CELL_WORDS, /* Text between commas, as an array. */
-    SN_CELL_JSON,  /* An object, whose members are added to the row. */
-} sn_cell_kind;
 
 /* A list of them ends with `{0}`. */
 typedef struct sn_row_column {
     const char *key;
     const char *sql;
-    sn_cell_kind kind;
+    sn_row_value_kind kind;
 } sn_row_column;
 
 /* Initialise as `{.from = "sinter_runs"}`. All SQL given here must be our own, never a user's. */
