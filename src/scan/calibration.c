@@ -5,7 +5,6 @@
 #include "scan/calibration.h"
 
 #include "base/json_bulk.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #define RECEIPTS_PER_OPERATION 100
@@ -79,24 +78,10 @@ static void learn(sn_map *by_engine, const sn_receipt *receipt)
     }
 }
 
-/* From its text alone. Quotes inside strings are escaped, so only keys can match. */
-static bool names_other_engine(const char *receipt)
-{
-    static const char key[] = "\"engine\":";
-    for (const char *at = receipt; (at = strstr(at, key)); at++)
-        if (!sn_starts_with(at + strlen(key), "\"native\""))
-            return true;
-    return false;
-}
-
 static sn_status take_receipt(void *by_engine, const char *const *columns, size_t column_count,
                               sn_error *err)
 {
     (void)column_count;
-    /* Each call of the API pays for this, so what could teach nothing more is not parsed. */
-    const experience *native = sn_map_get(by_engine, sn_slice_str("native"));
-    if (native && native->run_count == RUNS_PER_ENGINE && !names_other_engine(columns[0]))
-        return SN_OK;
     json_t *receipt;
     SN_TRY(sn_json_parse_bulk(sn_slice_str(columns[0]), &receipt, err));
     learn(by_engine, receipt);
