@@ -221,7 +221,7 @@ static sn_status show(sn_cli *cli, const sn_workload *workload, sn_error *err)
 static sn_status forget(sn_cli *cli, const sn_workload *workload, sn_error *err)
 {
     int64_t count;
-    char *source = sn_workload_source(workload);
+    char *source = sn_catalog_source(workload->catalog);
     sn_status status = sn_workload_forget(workload->state, source, cli->dry_run, &count, err);
     free(source);
     SN_TRY(status);

@@ -76,7 +76,7 @@ sn_status sn_importer_open(const sn_workload *workload, const sn_import_options 
                            sn_importer **out, sn_error *err)
 {
     sn_budget *budget = workload->env->budget;
-    char *source = sn_workload_source(workload);
+    char *source = sn_catalog_source(workload->catalog);
     sn_importer *self = SN_NEW(sn_importer);
     *self = (sn_importer){
         .workload = *workload,

@@ -318,7 +318,7 @@ sn_status sn_workload_report(const sn_workload *workload, const char *const *pat
     sn_db *db = workload->state->db;
     sn_table_ids ids = {0};
     sn_map chosen = {0};
-    char *source = sn_workload_source(workload);
+    char *source = sn_catalog_source(workload->catalog);
     SN_CHECK(report_queries(db, sn_source_id(source), since_ms, out, err));
     SN_CHECK(sn_db_query(db, SN_SQL(READ_TABLES, SN_DB_INT(sn_source_id(source))), take_name, &ids,
                          err));

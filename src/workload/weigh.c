@@ -221,7 +221,7 @@ sn_status sn_workload_refresh(const sn_workload *workload, sn_error *err)
 {
     sn_status status;
     sn_map due = {0};
-    char *source = sn_workload_source(workload);
+    char *source = sn_catalog_source(workload->catalog);
     SN_CHECK(sn_workload_expire(workload->state, sn_clock_now_ms(workload->env->clock), err));
     SN_CHECK(sn_db_query(workload->state->db,
                          SN_SQL("SELECT table_name, read_count FROM sinter_read_tables"

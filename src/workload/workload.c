@@ -13,11 +13,6 @@
 #define DAYS_KEPT 400
 #define MAX_FOLDER_DEPTH 16
 
-char *sn_workload_source(const sn_workload *workload)
-{
-    return sn_catalog_source(workload->catalog);
-}
-
 static sn_status read_zone(const sn_yaml *config, const json_t *section, const char **out,
                            sn_error *err)
 {

@@ -118,7 +118,4 @@ SN_MUST_USE sn_status sn_workload_report_queries(sn_state *state, const char *so
 SN_MUST_USE sn_status sn_workload_days(sn_state *state, const char *source, const char *table,
                                        int64_t since_ms, json_t *out, sn_error *err);
 
-/* The caller frees it. */
-char *sn_workload_source(const sn_workload *workload);
-
 #endif

@@ -37,7 +37,7 @@ int main(int argc, char **argv)
     SN_CHECK(sn_catalog_open(workload.env, argv[1], properties, &workload.catalog, err));
     SN_CHECK(sn_state_open(workload.env, argv[3], &workload.state, err));
     SN_CHECK(import_messages(&workload, err));
-    source = sn_workload_source(&workload);
+    source = sn_catalog_source(workload.catalog);
     SN_CHECK(sn_heat_load(workload.state, source, NULL, &heat, err));
     const sn_table_heat *table = sn_heat_table(heat, argv[4]);
     printf("%g\n", sn_heat_reads_per_day(table));
