@@ -37,7 +37,7 @@ static sn_status explain(const glue_catalog *self, const sn_http_reply *reply, s
         {"Token", SN_DENIED, "; check the credentials"},
         {"ResourceNumberLimit", SN_IO, "; delete the table's old versions in Glue"},
     };
-    sn_aws_error error = sn_aws_error_of(reply);
+    sn_refusal error = sn_aws_error_of(reply);
     sn_status status = sn_http_fail(err, self->url, reply, error.detail);
     for (size_t i = 0; i < SN_COUNT_OF(meanings); i++)
         if (strstr(error.code, meanings[i].type))
@@ -49,7 +49,7 @@ static sn_status explain(const glue_catalog *self, const sn_http_reply *reply, s
 static sn_http_verdict judge_read(void *context, const sn_http_reply *reply)
 {
     if (reply->status == 400) {
-        sn_aws_error error = sn_aws_error_of(reply);
+        sn_refusal error = sn_aws_error_of(reply);
         if (strstr(error.code, "OperationTimeout") || strstr(error.code, "Retryable"))
             return SN_HTTP_RETRY;
     }
@@ -84,9 +84,9 @@ static sn_status call(const glue_catalog *self, const char *action, json_t *inpu
     sn_http_request request = sn_aws_json_request(self->url, "AWSGlue", action);
     request.body = sn_slice_str(body ? body : "");
     request.at_most_once = !out;
-    request.prepare = sn_aws_prepare;
-    request.judge = out ? judge_read : sn_aws_judge;
-    request.context = &signer;
+    sn_aws_call_attach(&signer, &request);
+    if (out)
+        request.judge = judge_read;
 
     sn_http_reply reply = {.body.budget = self->pointer.env->budget};
     sn_status status = sn_http_send(self->http, &request, &reply, err);

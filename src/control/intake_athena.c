@@ -61,9 +61,7 @@ static sn_status call(const history *self, const char *action, json_t *body, jso
     sn_http_request request = sn_aws_json_request(self->url, "AmazonAthena", action);
     request.body = sn_slice_str(text);
     request.max_reply_bytes = MOST_REPLY_BYTES;
-    request.prepare = sn_aws_prepare;
-    request.judge = sn_aws_judge;
-    request.context = &signer;
+    sn_aws_call_attach(&signer, &request);
     sn_status status = sn_http_send(self->http, &request, &reply, err);
     if (status == SN_OK && !sn_http_succeeded(&reply))
         status = sn_http_fail(err, request.url, &reply, sn_aws_error_of(&reply).detail);

@@ -11,18 +11,17 @@
 #define MAX_STEP_CHARACTERS 10240
 #define COMMAND_RUNNER "command-runner.jar"
 
-/* Takes `input`. */
+static sn_http_request request_for(const sn_emr *self, const char *action)
+{
+    return sn_aws_json_request(self->url, "ElasticMapReduce", action);
+}
+
+/* Takes `input`. Only for an action that may be sent twice. */
 static sn_status call(const sn_emr *self, const char *action, json_t *input, json_t **out,
                       sn_error *err)
 {
-    sn_http_request request = sn_aws_json_request(self->url, "ElasticMapReduce", action);
-    request.at_most_once = strcmp(action, "AddJobFlowSteps") == 0;
-    sn_spark_refusal said;
-    sn_status status = sn_emr_call(self, &request, input, out, &said, err);
-    /* This is how EMR says that it has forgotten an old step or cluster. */
-    if (strcmp(action, "DescribeStep") == 0 && (status == SN_IO || status == SN_NOT_FOUND))
-        status = sn_str_equal(said.code, "InvalidRequestException") ? SN_NOT_FOUND : SN_IO;
-    return sn_context(err, status, "EMR %s", action);
+    sn_http_request request = request_for(self, action);
+    return sn_context(err, sn_emr_call(self, &request, input, out, NULL, err), "EMR %s", action);
 }
 
 static const char *state_of(const json_t *item)
@@ -105,7 +104,10 @@ static sn_status emr_submit(sn_engine *engine, sn_remote_job *job, sn_error *err
     json_t *input =
         json_pack("{ss s[o] ss*}", "JobFlowId", self->id, "Steps", step, "ExecutionRoleArn",
                   sn_setting(self->spark.settings, "execution_role"));
-    sn_status status = call(self, "AddJobFlowSteps", input, &answer, err);
+    sn_http_request request = request_for(self, "AddJobFlowSteps");
+    request.at_most_once = true;
+    sn_status status = sn_context(err, sn_emr_call(self, &request, input, &answer, NULL, err),
+                                  "EMR AddJobFlowSteps");
     status =
         sn_emr_submitted(self, job, json_array_get(json_object_get(answer, "StepIds"), 0), status);
     json_decref(answer);
@@ -138,17 +140,26 @@ static void read_step(sn_remote_job *job, const json_t *step)
     free(what);
 }
 
+/* SN_NOT_FOUND only if EMR has forgotten the step or its cluster. */
+static sn_status describe_step(const sn_emr *self, const char *id, json_t **out, sn_error *err)
+{
+    sn_http_request request = request_for(self, "DescribeStep");
+    json_t *input = json_pack("{ss ss}", "ClusterId", self->id, "StepId", id);
+    sn_refusal said;
+    sn_status status = sn_emr_call(self, &request, input, out, &said, err);
+    if (status == SN_IO || status == SN_NOT_FOUND)
+        status = sn_str_equal(said.code, "InvalidRequestException") ? SN_NOT_FOUND : SN_IO;
+    return sn_context(err, status, "EMR DescribeStep");
+}
+
 static sn_status emr_poll(sn_engine *engine, sn_remote_job *job, sn_error *err)
 {
     const sn_emr *self = (sn_emr *)engine;
     const char *id;
     SN_TRY(find(self, job, &id, err));
     json_t *answer = NULL;
-    sn_status status = SN_OK;
-    if (id)
-        status = call(self, "DescribeStep",
-                      json_pack("{ss ss}", "ClusterId", self->id, "StepId", id), &answer, err);
-    if (!id || status == SN_NOT_FOUND) {
+    sn_status status = id ? describe_step(self, id, &answer, err) : SN_NOT_FOUND;
+    if (status == SN_NOT_FOUND) {
         sn_emr_job_missing(self, job);
         return SN_OK;
     }

@@ -77,12 +77,10 @@ void sn_emr_close(sn_engine *engine)
 }
 
 sn_status sn_emr_call(const sn_emr *self, sn_http_request *request, json_t *body, json_t **out,
-                      sn_spark_refusal *refusal, sn_error *err)
+                      sn_refusal *refusal, sn_error *err)
 {
     sn_aws_call signer = {self->aws, self->service, sn_aws_region(self->aws), NULL};
-    request->prepare = sn_aws_prepare;
-    request->judge = sn_aws_judge;
-    request->context = &signer;
+    sn_aws_call_attach(&signer, request);
     sn_status status = sn_spark_call(&self->spark, request, body, out, refusal, err);
     request->context = NULL;
     sn_aws_call_clear(&signer);

@@ -35,7 +35,7 @@ void sn_emr_close(sn_engine *engine);
 
 /* sn_spark_call, signed. */
 SN_MUST_USE sn_status sn_emr_call(const sn_emr *self, sn_http_request *request, json_t *body,
-                                  json_t **out, sn_spark_refusal *refusal, sn_error *err);
+                                  json_t **out, sn_refusal *refusal, sn_error *err);
 
 /* The name of the job with this token. A new reference. */
 json_t *sn_emr_job_name(const char *token);

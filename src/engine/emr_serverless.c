@@ -24,7 +24,7 @@ static sn_status call(const sn_emr *self, const char *method, const char *path, 
         .url = sn_strf("%s/applications/%s%s", self->url, self->id, path),
         .at_most_once = body != NULL,
     };
-    sn_spark_refusal said;
+    sn_refusal said;
     sn_status status = sn_emr_call(self, &request, body, out, &said, err);
     if (status == SN_NOT_FOUND && !sn_starts_with(said.code, "ResourceNotFound"))
         status = SN_IO;

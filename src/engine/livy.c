@@ -30,12 +30,9 @@ typedef struct livy_engine {
     bool in_flight;     /* A statement may be running in it. */
 } livy_engine;
 
-/*
- * Takes `path` and `body`. SN_NOT_FOUND only if Livy says so, and not a gateway before it.
- * SN_CONFLICT if it has no room for a session. Its errors have no codes.
- */
-static sn_status call(const livy_engine *self, const char *method, char *path, json_t *body,
-                      json_t **out, sn_error *err)
+/* Takes `path` and `body`. SN_NOT_FOUND only if Livy says so, and not a gateway before it. */
+static sn_status ask(const livy_engine *self, const char *method, char *path, json_t *body,
+                     json_t **out, sn_refusal *said, sn_error *err)
 {
     sn_http_request request = {
         .method = method,
@@ -44,12 +41,15 @@ static sn_status call(const livy_engine *self, const char *method, char *path, j
     };
     free(path);
     sn_http_headers_set_all(&request.headers, &self->headers);
-    sn_spark_refusal said;
-    sn_status status = sn_spark_call(&self->spark, &request, body, out, &said, err);
-    if (status == SN_NOT_FOUND && !strstr(said.detail, "Session ") &&
-        !strstr(said.detail, "Statement "))
-        return SN_IO;
-    return status == SN_IO && strstr(said.detail, "too many sessions") ? SN_CONFLICT : status;
+    sn_status status = sn_spark_call(&self->spark, &request, body, out, said, err);
+    bool is_livy = strstr(said->detail, "Session ") || strstr(said->detail, "Statement ");
+    return status == SN_NOT_FOUND && !is_livy ? SN_IO : status;
+}
+
+static sn_status call(const livy_engine *self, const char *method, char *path, json_t *body,
+                      json_t **out, sn_error *err)
+{
+    return ask(self, method, path, body, out, &(sn_refusal){0}, err);
 }
 
 static bool is_in(const json_t *item, const char *state, const char *other_state)
@@ -175,7 +175,11 @@ static sn_status create_session(livy_engine *self, const char *token, sn_error *
                              self->spark.conf, "proxyUser", sn_setting(settings, "proxy_user"),
                              "queue", sn_setting(settings, "queue"));
     int64_t id;
-    sn_status status = call(self, "POST", sn_strdup("/sessions"), body, &session, err);
+    sn_refusal said;
+    sn_status status = ask(self, "POST", sn_strdup("/sessions"), body, &session, &said, err);
+    /* Livy's errors have no codes. */
+    if (status == SN_IO && strstr(said.detail, "too many sessions"))
+        status = SN_CONFLICT;
     if (status == SN_OK)
         status = sn_json_need_i64(session, "id", &id, err);
     if (status == SN_OK)

@@ -1,6 +1,7 @@
 #include "engine/spark.h"
 
 #include "base/units.h"
+#include "net/aws.h"
 #include "net/settings.h"
 #include "net/url.h"
 
@@ -126,9 +127,9 @@ sn_status sn_spark_authorize(const sn_spark *self, const char *server, sn_http_h
 }
 
 /* AWS, Livy and Spark's UI each have their own form of error. */
-static sn_spark_refusal refusal_in(const sn_http_reply *reply)
+static sn_refusal refusal_in(const sn_http_reply *reply)
 {
-    sn_spark_refusal out = sn_aws_error_of(reply);
+    sn_refusal out = sn_aws_error_of(reply);
     if (out.detail[0] || !reply->body.size || reply->body.data[0] == '<')
         return out;
     json_t *json = sn_http_reply_json(reply);
@@ -140,8 +141,8 @@ static sn_spark_refusal refusal_in(const sn_http_reply *reply)
     return out;
 }
 
-static sn_status explain(const char *url, const sn_http_reply *reply,
-                         const sn_spark_refusal *refusal, sn_error *err)
+static sn_status explain(const char *url, const sn_http_reply *reply, const sn_refusal *refusal,
+                         sn_error *err)
 {
     sn_status status = sn_http_fail(err, url, reply, refusal->detail[0] ? refusal->detail : NULL);
     if (strstr(refusal->code, "AccessDenied"))
@@ -150,7 +151,7 @@ static sn_status explain(const char *url, const sn_http_reply *reply,
 }
 
 sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *body, json_t **out,
-                        sn_spark_refusal *refusal, sn_error *err)
+                        sn_refusal *refusal, sn_error *err)
 {
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
     request->body = sn_slice_str(text ? text : "");
@@ -161,7 +162,7 @@ sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *
     sn_http_reply reply = {.body.budget = self->env->budget};
     sn_status status = sn_http_send(self->http, request, &reply, err);
     bool taken = status == SN_OK && sn_http_succeeded(&reply);
-    sn_spark_refusal said = {0};
+    sn_refusal said = {0};
     if (status == SN_OK && !taken) {
         said = refusal_in(&reply);
         status = explain(request->url, &reply, &said, err);

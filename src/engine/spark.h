@@ -3,7 +3,8 @@
 #define SN_ENGINE_SPARK_H
 
 #include "engine/engine.h"
-#include "net/aws.h"
+#include "net/http.h"
+#include "net/refusal.h"
 
 /* Starts the name or tag of every job, so that any Sinter can tell its own from others. */
 #define SN_SPARK_JOB_PREFIX "sinter-"
@@ -43,16 +44,13 @@ SN_MUST_USE sn_status sn_spark_server(const char *uri, bool tls, int default_por
 SN_MUST_USE sn_status sn_spark_authorize(const sn_spark *self, const char *server,
                                          sn_http_headers *headers, sn_error *err);
 
-/* Why a service said no, in its own words. Only AWS gives a code. */
-typedef sn_aws_error sn_spark_refusal;
-
 /*
  * Sends `request` with `body`, which it takes and which may be NULL, and clears it. `out` and
  * `refusal` may be NULL. SN_NOT_FOUND for a 404. SN_COMMIT_UNKNOWN if a request that is
  * `at_most_once` may have had its effect although it failed.
  */
 SN_MUST_USE sn_status sn_spark_call(const sn_spark *self, sn_http_request *request, json_t *body,
-                                    json_t **out, sn_spark_refusal *refusal, sn_error *err);
+                                    json_t **out, sn_refusal *refusal, sn_error *err);
 
 /* Counts one job in `load`. `start_ms` may be 0. */
 void sn_spark_count(sn_engine_load *load, bool running, bool ours, int64_t start_ms);

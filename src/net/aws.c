@@ -248,7 +248,7 @@ char *sn_aws_endpoint(const char *service, const char *region)
     return sn_strf("https://%s.%s.%s", service, region, sn_aws_partition_of(region).domain);
 }
 
-sn_aws_error sn_aws_error_of(const sn_http_reply *reply)
+sn_refusal sn_aws_error_of(const sn_http_reply *reply)
 {
     sn_slice body = sn_buffer_slice(&reply->body);
     sn_arena arena = {0};
@@ -268,7 +268,7 @@ sn_aws_error sn_aws_error_of(const sn_http_reply *reply)
     size_t end = strcspn(code, ":"), start = strcspn(code, "#") + 1;
     start = start <= end ? start : 0;
 
-    sn_aws_error out;
+    sn_refusal out;
     snprintf(out.code, sizeof out.code, "%.*s", (int)(end - start), code + start);
     snprintf(out.detail, sizeof out.detail, "%s%s%s", out.code, *out.code && *message ? ": " : "",
              message);
@@ -293,7 +293,7 @@ sn_http_verdict sn_aws_judge(void *context, const sn_http_reply *reply)
     const sn_aws_call *call = context;
     if (reply->status < 400 || reply->status > 403)
         return SN_HTTP_USUAL;
-    sn_aws_error error = sn_aws_error_of(reply);
+    sn_refusal error = sn_aws_error_of(reply);
     if (strstr(error.code, "Throttl") || strcmp(error.code, "RequestLimitExceeded") == 0 ||
         strcmp(error.code, "TooManyRequestsException") == 0 ||
         strcmp(error.code, "IDPCommunicationError") == 0) /* STS could not reach the issuer. */
@@ -306,6 +306,13 @@ sn_http_verdict sn_aws_judge(void *context, const sn_http_reply *reply)
                    sn_credential_cache_renew(call->aws->cache, call->credentials)
                ? SN_HTTP_RETRY_NOW
                : SN_HTTP_USUAL;
+}
+
+void sn_aws_call_attach(sn_aws_call *call, sn_http_request *request)
+{
+    request->prepare = sn_aws_prepare;
+    request->judge = sn_aws_judge;
+    request->context = call;
 }
 
 void sn_aws_call_clear(sn_aws_call *call)

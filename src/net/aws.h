@@ -4,6 +4,7 @@
 
 #include "net/credential_cache.h"
 #include "net/http.h"
+#include "net/refusal.h"
 
 #define SN_AWS_DEFAULT_REGION "us-east-1"
 
@@ -52,12 +53,7 @@ const char *sn_aws_chosen_endpoint(const char *service);
 bool sn_aws_is_region(const char *name);
 
 /* Empty strings if the reply is no error in AWS's XML or JSON form. */
-typedef struct sn_aws_error {
-    char code[64];
-    char detail[512]; /* The code and the first line of the message, for sn_http_fail. */
-} sn_aws_error;
-
-sn_aws_error sn_aws_error_of(const sn_http_reply *reply);
+sn_refusal sn_aws_error_of(const sn_http_reply *reply);
 
 /* One request's use of the credentials. Initialise the first three members and zero the rest. */
 typedef struct sn_aws_call {
@@ -74,6 +70,9 @@ typedef struct sn_aws_call {
  */
 SN_MUST_USE sn_status sn_aws_prepare(void *context, sn_http_request *attempt, sn_error *err);
 sn_http_verdict sn_aws_judge(void *context, const sn_http_reply *reply);
+
+/* Sets both hooks and their context. */
+void sn_aws_call_attach(sn_aws_call *call, sn_http_request *request);
 
 void sn_aws_call_clear(sn_aws_call *call);
 

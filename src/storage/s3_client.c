@@ -188,7 +188,7 @@ static sn_http_verdict judge(void *context, const sn_http_reply *reply)
 
 static sn_status explain(const call *self, const sn_http_reply *reply, sn_error *err)
 {
-    sn_aws_error error = sn_aws_error_of(reply);
+    sn_refusal error = sn_aws_error_of(reply);
     /* Some other server's 404 has no such code. The reply to a HEAD never has one. */
     bool absent = sn_starts_with(error.code, "NoSuch") || strcmp(self->method, "HEAD") == 0;
     char *url = sn_s3_client_url(self->client);
