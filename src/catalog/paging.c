@@ -23,7 +23,7 @@ sn_status sn_paging_run(const sn_paging *paging, sn_error *err)
         token = (const char *)sn_map_put(&tokens, sn_slice_str(token), &is_new)->key.data;
         if (!is_new)
             SN_CHECK(sn_fail(err, SN_CORRUPT, "the catalog's pages never end"));
-        if (tokens.count > SN_MAX_LISTING_PAGES)
+        if (tokens.count >= SN_MAX_LISTING_PAGES)
             SN_CHECK(
                 sn_fail(err, SN_CORRUPT, "the listing has over %d pages", SN_MAX_LISTING_PAGES));
         json_decref(page);
