@@ -150,6 +150,8 @@ sn_status sn_puffin_read_blob(sn_input *input, const sn_puffin_blob *blob, sn_bu
     out->size = 0;
 
     SN_CHECK(parse_codec(blob->codec, &codec, err));
+    if ((size_t)blob->size_bytes > MAX_BLOB_BYTES)
+        SN_CHECK(sn_fail(err, SN_CORRUPT, "it has over %zu bytes", MAX_BLOB_BYTES));
     SN_CHECK(sn_buffer_resize(stored, (size_t)blob->size_bytes, 1, err));
     SN_CHECK(input->read_at(input, blob->offset, stored->size, stored->data, err));
     if (blob->codec)

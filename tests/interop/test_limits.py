@@ -8,6 +8,7 @@ import struct
 import zlib
 
 import fastavro
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,9 +133,7 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("case", FILES)
-def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
-    which, make, words = FILES[case]
+def plant(lake, which, make):
     table = fragmented(lake)
     if which == "data":  # Its manifest entry must give its true size.
         (file,) = table.data_files([table.scan()[0].values])
@@ -149,6 +148,13 @@ def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
         }
         path = local_path(places[which])
         path.write_bytes(make(path))
+    return path
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
+    which, make, words = FILES[case]
+    path = plant(lake, which, make)
     before = lake.stored_files()
 
     (receipt,) = sinter.json("compact", "db.t", *LIMIT, status=1, **CAPPED)["tables"]
@@ -156,11 +162,21 @@ def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
     assert lake.stored_files() == before
 
 
-def write_sparse(path, head, tail):
+@pytest.mark.skipif(psutil.virtual_memory().total < 12 * GIB, reason="unpacks gigabytes")
+@pytest.mark.parametrize("case, limit", [("metadata bomb", 2 * GIB), ("zstd bomb", GIB)])
+def test_a_bomb_stops_at_its_own_limit_when_memory_abounds(lake, sinter, case, limit):
+    path = plant(lake, *FILES[case][:2])
+    capped = {"ASAN_OPTIONS": f"hard_rss_limit_mb={3 * limit >> 20}:quarantine_size_mb=16"}
+    result = sinter.json("compact", "db.t", "--memory-limit", "64GiB", status=1, env=capped)
+    error = result["tables"][0]["error"]
+    assert path.name in error and str(limit) in error, error
+
+
+def write_sparse(path, head, tail, gap=GIB):
     with path.open("wb") as file:
         file.write(head)
-        file.seek(GIB)
-        return GIB + file.write(tail)
+        file.seek(gap)
+        return gap + file.write(tail)
 
 
 def test_a_parquet_footer_beyond_its_limit_is_not_read(lake, sinter):
@@ -175,6 +191,15 @@ def test_a_puffin_footer_beyond_its_limit_is_not_read(driver, tmp_path):
     write_sparse(tmp_path / "big", b"PFA1", struct.pack("<II", GIB // 4 + 1, 0) + b"PFA1")
     copy = "copy-puffin", tmp_path / "big", tmp_path / "copy"
     assert "over 256 MiB" in driver("iceberg_format")(*copy, status=1, **CAPPED).stderr
+
+
+def test_a_puffin_blob_beyond_its_limit_is_not_read(driver, tmp_path):
+    blob = {"type": "big", "fields": [], "snapshot-id": 1, "sequence-number": 1}
+    footer = json.dumps({"blobs": [blob | {"offset": 4, "length": 2 * GIB}]}).encode()
+    tail = b"PFA1" + footer + struct.pack("<II", len(footer), 0) + b"PFA1"
+    write_sparse(tmp_path / "big", b"PFA1", tail, gap=3 * GIB)
+    copy = "copy-puffin", tmp_path / "big", tmp_path / "copy"
+    assert f"over {2 * GIB - 1} bytes" in driver("iceberg_format")(*copy, status=1, **CAPPED).stderr
 
 
 def test_tables_in_namespaces_too_deep_are_not_left_out_in_silence(lake, sinter):
