@@ -1,5 +1,6 @@
 """Every operation on a table, and on one with ten times the rows, columns or partitions."""
 
+import os
 from functools import partial
 
 from datasets import TABLE, sql_list
@@ -49,6 +50,7 @@ def _costs(bench, shape, directory):
         progress(f"{bench.report.case}: {description}: {name}")
         flags = ["--state", directory / f"state-{len(costs)}", "--memory-limit", f"{LIMIT_MIB}MiB"]
         command = [binary("sinter"), *arguments, TABLE, *lake.flags, *flags]
+        os.sync()  # A file that has not reached the disk yet costs nothing to delete.
         costs[name] = measure_command([*command, *bench.options.sinter_flags])[0]
         if expected and _checksum(bench, table) != expected:
             raise SystemExit(f"{name} changed the rows")
