@@ -74,6 +74,11 @@ def nested_iceberg_schema(path):
     return json.dumps(json.loads(path.read_text()) | {"schemas": schemas}).encode()
 
 
+def nested_metadata(path, depth):
+    lists = depth - 1
+    return b'{"deep":' + b"[" * lists + b"]" * lists + b"," + path.read_bytes().lstrip()[1:]
+
+
 def nested_avro_schema(path):
     kind = "int"
     for _ in range(33):
@@ -111,6 +116,7 @@ MEMORY = "out of memory.*raise --memory-limit"
 FILES = {
     "metadata bomb": ("metadata", lambda _: gzip_bomb(), MEMORY),
     "metadata of brackets": ("metadata", lambda _: b'{"a":' + b"[" * 10**6, "deep|depth"),
+    "deep metadata": ("metadata", lambda p: nested_metadata(p, 2049), "deep|depth"),
     "deep table schema": ("metadata", nested_iceberg_schema, "100"),
     "deflate bomb": ("list", lambda p: avro_file(own_schema(p), "deflate", deflate_bomb()), MEMORY),
     "zstd bomb": ("manifest", lambda p: avro_file(own_schema(p), "zstandard", zstd_bomb()), MEMORY),
@@ -162,8 +168,13 @@ def test_a_file_beyond_a_limit_is_named_and_nothing_changes(lake, sinter, case):
     assert lake.stored_files() == before
 
 
+def test_metadata_nested_as_deep_as_the_limit_is_read(lake, sinter):
+    plant(lake, "metadata", lambda path: nested_metadata(path, 2048))
+    assert sinter.json("compact", "db.t")["tables"][0]["status"] == "done"
+
+
 @pytest.mark.skipif(psutil.virtual_memory().total < 12 * GIB, reason="unpacks gigabytes")
-@pytest.mark.parametrize("case, limit", [("metadata bomb", 2 * GIB), ("zstd bomb", GIB)])
+@pytest.mark.parametrize(("case", "limit"), [("metadata bomb", 2 * GIB), ("zstd bomb", GIB)])
 def test_a_bomb_stops_at_its_own_limit_when_memory_abounds(lake, sinter, case, limit):
     path = plant(lake, *FILES[case][:2])
     capped = {"ASAN_OPTIONS": f"hard_rss_limit_mb={3 * limit >> 20}:quarantine_size_mb=16"}

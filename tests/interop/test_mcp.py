@@ -170,6 +170,20 @@ def test_an_agent_has_two_previews_at_a_time(watching, sinter):
     assert "wait for one to end" in third
 
 
+@pytest.mark.parametrize(("status", "most"), [("queued", 1000), ("proposed", 100)])
+def test_only_so_many_tasks_may_wait(watching, sinter, status, most):
+    watching.stop()
+    ask = ("propose", COMPACT | {"dry_run": status == "queued"})
+    (first,) = call_by_stdio(sinter, ask, flags=["--propose"])
+    with store_of(sinter) as store, store:
+        store.execute("UPDATE sinter_tasks SET author = 'another'")
+        row = store.execute("SELECT * FROM sinter_tasks WHERE id = ?", [first["id"]]).fetchone()
+        copies = [(f"copy-{number}", *row[1:]) for number in range(most - 2)]
+        store.executemany(f"INSERT INTO sinter_tasks VALUES ({','.join('?' * len(row))})", copies)
+    last, refused = call_by_stdio(sinter, ask, ask, flags=["--propose"])
+    assert last["status"] == status and f"{most} tasks are {status} already" in refused
+
+
 def test_a_proposal_holds_nothing_up_and_lapses(table, lake, serve, sinter):
     sinter = sinter.with_flags(*lake.flags)  # On SQLite, to be aged below.
     server = serve(program=sinter, config=BRISK)

@@ -100,6 +100,17 @@ def test_a_run_that_aws_does_not_know_is_lost(route, remote):
     assert "no longer knows the job" in rewrite(remote(), outcome="failed")["error"]
 
 
+@pytest.mark.parametrize("route", ["emr"], indirect=True)
+def test_a_step_that_emr_has_forgotten_is_lost(route, remote):
+    def forget(request, forward):
+        if b'"StepId":' not in request.body:
+            return forward(request)
+        return Reply(400, {"__type": "InvalidRequestException", "Message": "no such step"})
+
+    route.front.inject("POST", forget, times=1000)
+    assert "no longer knows the job" in rewrite(remote(), outcome="failed")["error"]
+
+
 def test_a_restart_reattaches(lake, route, remote):
     program, route.held = remote(), True
     process = program.start("compact", TABLE)

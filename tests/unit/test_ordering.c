@@ -240,6 +240,18 @@ static void a_trickle_does_not_rewrite_files_that_another_engine_sorted(void **s
     assert_int_equal(depth(self), 2);
 }
 
+static void a_forced_file_does_not_make_its_run_overlap_itself(void **state)
+{
+    (void)state;
+    for (uint64_t run = 1; run <= 2; run++) {
+        partition *self = partition_new("sort(id)", 100);
+        add(self, 0, 10, 100, 1);
+        add(self, 5, 20, 100, run)->forced = true;
+        assert_int_equal(sn_overlap_plan(&self->rules, self->files, self->count).file_count, 2);
+        assert_int_equal(self->files[0].cause, run == 1 ? SN_CAUSE_FORCED : SN_CAUSE_OVERLAP);
+    }
+}
+
 static void a_deep_pile_is_taken_at_once(void **state)
 {
     (void)state;
@@ -320,6 +332,7 @@ int main(void)
         cmocka_unit_test(equal_boundaries_are_no_overlap),
         cmocka_unit_test(groups_leave_the_files_between_them_alone),
         cmocka_unit_test(a_trickle_does_not_rewrite_files_that_another_engine_sorted),
+        cmocka_unit_test(a_forced_file_does_not_make_its_run_overlap_itself),
         cmocka_unit_test(a_deep_pile_is_taken_at_once),
         cmocka_unit_test(a_partition_beyond_one_group_settles),
         cmocka_unit_test(appends_are_rewritten_at_most_five_times),
