@@ -3,6 +3,7 @@
 #include "control/events.h"
 #include "control/lakehouses.h"
 #include "control/scheduler.h"
+#include "state/lock.h"
 #include "state/records.h"
 #include "state/runs.h"
 
@@ -12,6 +13,8 @@
 
 /* Fewer than a replica runs at once by default, so that one agent cannot take every place. */
 #define MOST_UNAPPROVED_TASKS 2
+#define TURN_WAIT_MS 10000
+#define TURN_POLL_MS 10
 
 const sn_api_field sn_task_fields[] = {
     SN_F_TEXT("id", "The task's."),
@@ -54,16 +57,34 @@ static sn_status check_agents_share(sn_call *call, sn_error *err)
                      MOST_UNAPPROVED_TASKS);
 }
 
+/* Held from counting an agent's tasks to adding one, as it may ask several processes at once. */
+static sn_status await_agents_turn(sn_call *call, sn_lock **out, sn_error *err)
+{
+    char *name = sn_strf("agent %s", call->caller.name);
+    int64_t deadline_ms = sn_monotonic_ms() + TURN_WAIT_MS;
+    sn_status status;
+    do {
+        status = sn_lock_try(call->state, name, out, err);
+        if (status == SN_OK && !*out)
+            status = sn_monotonic_ms() < deadline_ms
+                         ? sn_env_sleep(call->app->env, TURN_POLL_MS, err)
+                         : sn_fail(err, SN_CANCELLED, "the server is busy; try again");
+    } while (status == SN_OK && !*out);
+    free(name);
+    return status;
+}
+
 /* An agent's task that only reads needs no approval, so nothing else would bound those. */
 static sn_status submit(sn_call *call, const sn_task_request *request, json_t **out, sn_error *err)
 {
     if (sn_role_allows(call->caller.role, SN_ROLE_OPERATOR) || sn_task_writes(request))
         return sn_task_submit(call->state, request, call->now_ms, out, err);
-    pthread_mutex_lock(&call->app->agent_task_mutex);
+    sn_lock *turn;
+    SN_TRY(await_agents_turn(call, &turn, err));
     sn_status status = check_agents_share(call, err);
     if (status == SN_OK)
         status = sn_task_submit(call->state, request, call->now_ms, out, err);
-    pthread_mutex_unlock(&call->app->agent_task_mutex);
+    sn_lock_release(turn);
     return status;
 }
 

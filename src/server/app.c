@@ -2,6 +2,9 @@
 
 #include "base/alloc.h"
 
+#include <pthread.h>
+#include <time.h>
+
 #define MOST_STORES 32
 #define MOST_IDLE_STORES 8
 #define WAIT_SECONDS 10
@@ -32,7 +35,6 @@ sn_status sn_app_open(const sn_env *env, const sn_yaml *config, const char *conf
     app->state_where = state_where;
     app->started_ms = sn_clock_now_ms(env->clock);
     app->stores = pool;
-    pthread_mutex_init(&app->agent_task_mutex, NULL);
     *out = app;
     return SN_OK;
 }
@@ -47,7 +49,6 @@ void sn_app_close(sn_app *app)
     pthread_cond_destroy(&pool->returned);
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
-    pthread_mutex_destroy(&app->agent_task_mutex);
     free(app);
 }
 

@@ -6,8 +6,6 @@
 #include "codec/yaml.h"
 #include "state/state.h"
 
-#include <pthread.h>
-
 typedef struct sn_app {
     const sn_env *env;
     const sn_yaml *config;   /* NULL without --config. */
@@ -22,7 +20,6 @@ typedef struct sn_app {
     struct sn_access *access;
     /* Refuses a task's command line, with SN_INVALID, as the command itself would. */
     sn_status (*check_task)(const sn_strings *arguments, sn_error *err);
-    pthread_mutex_t agent_task_mutex; /* Held from counting an agent's tasks to adding one. */
 
     /* Replies sent over HTTP, by the first digit of their status, and the time that they took. */
     atomic_llong replies[6];

@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
+import psycopg2
 import pyarrow as pa
 import pytest
 
@@ -168,6 +170,31 @@ def test_an_agent_has_two_previews_at_a_time(watching, sinter):
     )
     assert [each["status"] for each in (first, second, proposal)] == ["queued"] * 2 + ["proposed"]
     assert "wait for one to end" in third
+
+
+def test_an_agent_gains_no_previews_by_asking_several_processes(
+    table, lake, serve, sinter, postgresql_state
+):
+    shared = sinter.with_flags(*lake.flags, "--state", postgresql_state)
+    server = serve(program=shared, config=BRISK)
+    server.until(lambda: server.get("plans")["total"])
+    server.stop()
+    # A slow insert lets every process count the tasks before any has added one.
+    with contextlib.closing(psycopg2.connect(postgresql_state)) as store, store:
+        store.cursor().execute(
+            "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql"
+            " AS 'BEGIN PERFORM pg_sleep(1); RETURN NEW; END';"
+            "CREATE TRIGGER slow BEFORE INSERT ON sinter_tasks"
+            " FOR EACH ROW EXECUTE FUNCTION linger()"
+        )
+
+    def ask(_):
+        preview = ("propose", COMPACT | {"dry_run": True})
+        return call_by_stdio(shared, preview, flags=["--propose"])[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        refusals = [each for each in pool.map(ask, range(4)) if isinstance(each, str)]
+    assert len(refusals) == 2 and all("wait for one to end" in each for each in refusals)
 
 
 @pytest.mark.parametrize(("status", "most"), [("queued", 1000), ("proposed", 100)])
