@@ -262,6 +262,14 @@ def test_a_query_log_that_is_a_bomb_is_refused(sinter, bomb):
     assert re.search("log.*memory", result.stdout + result.stderr)
 
 
+@pytest.mark.skipif(psutil.virtual_memory().total < 20 * GIB, reason="unpacks gigabytes")
+def test_a_query_log_stops_at_its_own_limit_when_memory_abounds(sinter):
+    (sinter.home / "log").write_bytes(zstd_bomb())
+    capped = {"ASAN_OPTIONS": "hard_rss_limit_mb=10240:quarantine_size_mb=16"}
+    result = sinter("workload", "import", "log", "--memory-limit", "64GiB", status=1, env=capped)
+    assert re.search(f"log.*zstd -dc.*{4 * GIB}", result.stdout + result.stderr)
+
+
 @pytest.fixture
 def unprivileged():
     """Options under which file modes bind root too."""
