@@ -151,6 +151,9 @@ static sn_status adls_remove(sn_bucket *base, const char *key, sn_error *err)
 {
     sn_exchange call = {.request = {.method = "DELETE", .is_cleanup = true}};
     sn_status status = send((adls_bucket *)base, key, &call, err);
+    /* A lease, snapshots or a hold protect this blob. As SN_IO it would look like an outage. */
+    if (call.reply.status == 409 || call.reply.status == 412)
+        status = SN_DENIED;
     return sn_exchange_end(&call, has_error(&call.reply, "BlobNotFound") ? SN_OK : status);
 }
 

@@ -155,6 +155,26 @@ def test_azure_lists_page_by_page_and_directories_are_not_files(azure_server, cl
             attempt(prefix + "data")
 
 
+@pytest.mark.parametrize(
+    ("protect", "code"),
+    [("create_snapshot", "SnapshotsPresent"), ("acquire_lease", "LeaseIdMissing")],
+)
+def test_azure_keeps_protected_blobs_and_deletes_the_rest(azure_server, open_shell, protect, code):
+    prefix = azure_server.new_prefix()
+    # More in a row than it takes to give up on a store that is down.
+    kept, other = [f"{prefix}kept-{number}" for number in range(70)], prefix + "other"
+    azure_server.put(other, b"rows")
+    for path in kept:
+        azure_server.put(path, b"rows")
+        getattr(azure_server.client.get_blob_client(*split_path(path)), protect)()
+
+    shell = open_shell(AzureStore.properties_via(azure_server.url) | {"adls.max-connections": "2"})
+    with pytest.raises(Failure, match=f"deleting .*/kept-.*{code}") as failure:
+        shell.remove(*kept, other)
+    assert failure.value.value == [False] * len(kept) + [True]
+    assert azure_server.paths(prefix) == set(kept)
+
+
 def test_azure_reads_a_hierarchical_accounts_listing(cleanup, open_shell):
     def blob(name, kind):
         properties = f"<ResourceType>{kind}</ResourceType><Content-Length>0</Content-Length>"
