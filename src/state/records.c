@@ -35,8 +35,7 @@ static sn_status take_row(void *context, const char *const *columns, size_t colu
         sn_row_value_kind kind = kind_of(*name);
         name += kind != SN_AS_TEXT;
         size_t length = strcspn(name, " ");
-        SN_TRY(sn_row_value_set(row, (sn_slice){(const uint8_t *)name, length}, kind, columns[i],
-                                err));
+        SN_TRY(sn_row_value_set(row, sn_slice_of(name, length), kind, columns[i], err));
         name += length + strspn(name + length, " ");
     }
     return SN_OK;

@@ -14,20 +14,33 @@ static json_t *split_words(const char *text)
     return words;
 }
 
-static json_t *convert(sn_row_value_kind kind, const char *text)
+static json_t *from_number(sn_row_value_kind kind, int64_t number)
 {
-    if (kind == SN_AS_WORDS)
-        return split_words(text ? text : "");
-    if (!text || kind == SN_AS_TEXT)
-        return text ? sn_json_text(text) : json_null();
-    if (kind == SN_AS_REAL)
-        return json_real(strtod(text, NULL));
-    int64_t number = strtoll(text, NULL, 10);
     if (kind == SN_AS_DAY)
         return json_stringn(sn_format_time(number * SN_DAY_MS).text, strlen("1970-01-01"));
     if (kind == SN_AS_TIME)
         return number ? json_string(sn_format_time(number).text) : json_null();
     return kind == SN_AS_BOOL ? json_boolean(number) : json_integer(number);
+}
+
+static sn_status convert(sn_row_value_kind kind, const char *text, json_t **out, sn_error *err)
+{
+    if (kind == SN_AS_WORDS) {
+        *out = split_words(text ? text : "");
+    } else if (!text) {
+        *out = json_null();
+    } else if (kind == SN_AS_TEXT) {
+        *out = sn_json_text(text);
+    } else if (kind == SN_AS_REAL) {
+        *out = json_real(strtod(text, NULL));
+    } else if (kind == SN_AS_JSON) {
+        return sn_json_parse(sn_slice_str(text), out, err);
+    } else {
+        int64_t number;
+        SN_TRY(sn_parse_int(text, &number, err));
+        *out = from_number(kind, number);
+    }
+    return SN_OK;
 }
 
 sn_status sn_row_value_set(json_t *row, sn_slice key, sn_row_value_kind kind, const char *text,
@@ -41,10 +54,7 @@ sn_status sn_row_value_set(json_t *row, sn_slice key, sn_row_value_kind kind, co
         }
         return SN_OK;
     }
-    if (text && kind == SN_AS_JSON)
-        SN_TRY(sn_json_parse(sn_slice_str(text), &value, err));
-    else
-        value = convert(kind, text);
+    SN_TRY(convert(kind, text, &value, err));
     json_object_setn_new(row, (const char *)key.data, key.size, value);
     return SN_OK;
 }
